@@ -13,8 +13,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from boostlib.datasets.header import is_data, is_header
+
 MAX_BYTES = 500_000_000
 MAX_TITLE_ROWS = 50
+_SAMPLE_ROWS = 200
+_INVISIBLE = re.compile(r"[\xad\u200b-\u200f\u202a-\u202e\u2060]")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -27,8 +31,9 @@ class Cells:
 
 
 def tidy(text: str) -> str:
-    """Remove the differences that a reader cannot see: spacing, NULs and how an accent is encoded."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", text)).split())
+    """Remove what a reader cannot see: spacing, control characters and how an accent is encoded."""
+    visible = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", visible).split())
 
 
 def column_key(name: str) -> str:
@@ -40,7 +45,8 @@ def read_cells(path: Path, known_column: str) -> Cells:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"The file is larger than the limit of {MAX_BYTES:,} bytes.")
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        # Files that were joined have a byte-order mark at each seam.
+        lines = path.read_text(encoding="utf-8").replace("\ufeff", "").split("\n")
     except UnicodeDecodeError as error:
         raise ValueError(f"The file is not UTF-8 text ({error}). Save it as 'CSV UTF-8'.") from None
 
@@ -59,8 +65,46 @@ def read_cells(path: Path, known_column: str) -> Cells:
             line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"Line {line} is not valid CSV ({error}). Look for an unmatched quote.") from None
-    header = rows.pop(skipped + 1)
-    return Cells(_table([name.casefold() for name in header], rows), separator)
+    header = _names(rows.pop(skipped + 1))
+    _drop_repeated_headers(header, rows)
+    if not rows:
+        raise ValueError("There are no rows below the header.")
+    below = list(itertools.islice(rows.values(), _SAMPLE_ROWS))
+    if not is_header(header, below, column_key(known_column)):
+        raise ValueError(
+            f"Line {skipped + 1} holds {known_column!r}, but looks like a row of data. The file needs a "
+            "header, in which the target has a name that is unlike its values."
+        )
+    for line, text in enumerate(lines[:skipped], 1):
+        row = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        if is_data([tidy(cell) for cell in row], below, len(header)):
+            raise ValueError(
+                f"Line {line} looks like a row of data, but lies above the header in line {skipped + 1}. "
+                "Move the header to the top, or delete the line."
+            )
+    return Cells(_table(header, rows), separator)
+
+
+def _names(row: list[str]) -> list[str]:
+    """Read a row as a header, which ends at its last name."""
+    names = [column_key(cell) for cell in row]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _drop_repeated_headers(header: list[str], rows: dict[int, list[str]]) -> None:
+    """Files that were joined repeat their header."""
+    names = set(header)
+    for line in [line for line, row in rows.items() if row[0].casefold() in names]:
+        repeated = _names(rows[line])
+        if repeated == header:
+            del rows[line]
+        elif len(names.intersection(repeated)) > max(1, len(names) / 2):
+            raise ValueError(
+                f"Line {line} is a second header, with other columns or another order. "
+                "Give every part of the file the same columns."
+            )
 
 
 def _find_header(lines: list[str], known_column: str) -> tuple[int, str]:
@@ -71,7 +115,7 @@ def _find_header(lines: list[str], known_column: str) -> tuple[int, str]:
         start = 0
         with contextlib.suppress(csv.Error):  # to a wrong separator, a wide row is one overlong cell
             for row in itertools.islice(reader, MAX_TITLE_ROWS + 1):
-                splits.append(([column_key(cell) for cell in row if cell.strip()], start, separator))
+                splits.append((_names(row), start, separator))
                 start = reader.line_num
     names, start, separator = max(splits, key=lambda split: (known_column in split[0], len(split[0])))
     if not names:
@@ -88,13 +132,9 @@ def no_such_column(name: str, names: list[str]) -> ValueError:
 
 
 def _table(header: list[str], rows: dict[int, list[str]]) -> pd.DataFrame:
-    while not header[-1]:
-        header.pop()
     for name, count in Counter(header).items():
         if name and count > 1:
             raise ValueError(f"{count} columns are named {name!r}. Rename all but one.")
-    if not rows:
-        raise ValueError("There are no rows below the header.")
     for line, row in rows.items():
         if len(row) < len(header) or any(row[len(header) :]):
             raise ValueError(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 MAX_CATEGORIES = 50
-# These mean "missing" only among numbers and dates. Among words, "None" and "NA" are words.
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
+# In a feature, these mean "missing" only among numbers and dates. `labels.py` judges them in a target.
+_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "none", "?", "-", "--", "."}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?")
 _DECORATED_NUMBER = re.compile(r"\W{0,3}\d[\d .,:/'-]*\D{0,11}(\d{4})?")  # $12, (12.5), 12 kg, 31 Jan 2024
 
@@ -21,8 +21,12 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("−", "-", ", "), ",": str.maketrans("−,", "-.", ". ")}
 
 
+def is_missing(text: str) -> bool:
+    return text.casefold() in _MISSING
+
+
 def _values(column: pd.Series) -> list[str]:
-    return [text for text in column.unique() if text.casefold() not in _MISSING]
+    return [text for text in column.unique() if not is_missing(text)]
 
 
 def _numbers(texts: list[str], decimal: str) -> dict[str, float]:
@@ -31,7 +35,7 @@ def _numbers(texts: list[str], decimal: str) -> dict[str, float]:
     return {text: float(text.translate(translation)) for text in texts if pattern.fullmatch(text)}
 
 
-def _cell(column: pd.Series, text: str) -> str:
+def locate(column: pd.Series, text: str) -> str:
     return f"Line {column.index[column == text][0]} has {text!r} in column {column.name!r}"
 
 
@@ -52,10 +56,20 @@ def decimal_mark(table: pd.DataFrame, separator: str) -> str:
             doubts += [(column, text) for text in unclear]
     if doubts and not any(votes.values()):
         raise ValueError(
-            f"{_cell(*doubts[0])}, where the mark could be decimal or separate thousands. "
+            f"{locate(*doubts[0])}, where the mark could be decimal or separate thousands. "
             "Give the decimal mark with --decimal . or --decimal ,"
         )
     return "," if votes[","] > votes["."] else "."
+
+
+def missing_marks(table: pd.DataFrame, decimal: str) -> set[str]:
+    """The marks that stand for a missing value in the table's columns of numbers."""
+    marks: set[str] = set()
+    for _, column in table.items():
+        texts = _values(column)
+        if texts and all(map(_NUMBER[decimal].fullmatch, texts)):
+            marks.update(filter(is_missing, column.unique()))
+    return marks
 
 
 def as_numbers(column: pd.Series, decimal: str) -> pd.Series | None:
@@ -73,11 +87,11 @@ def as_numbers(column: pd.Series, decimal: str) -> pd.Series | None:
     if not strays and (texts or not column.any()):
         return column.map(values).astype(float)
     if column.isin(values).sum() > column.isin(strays).sum():
-        raise ValueError(f"{_cell(column, strays[0])}, among {kind}. Correct the cell, {remedy}")
+        raise ValueError(f"{locate(column, strays[0])}, among {kind}. Correct the cell, {remedy}")
     decorated = [text for text in strays if _DECORATED_NUMBER.fullmatch(text)]
     if len(decorated) + len(values) > max(len(texts) / 2, min(20, len(column) / 2)):
         raise ValueError(
-            f"{_cell(column, (decorated or strays)[0])}, which is neither a plain number such as "
+            f"{locate(column, (decorated or strays)[0])}, which is neither a plain number such as "
             f"-12{decimal}5 nor a date such as 2024-01-31. Rewrite the column, {remedy}"
         )
     return None
@@ -89,7 +103,7 @@ def fold(column: pd.Series) -> pd.Series:
 
 
 def as_indicators(column: pd.Series) -> pd.DataFrame:
-    """One 0/1 column for each of the commonest values. A value that occurs once can teach nothing."""
+    """One 0/1 column for each of the commonest values, by name. A value that occurs once can teach nothing."""
     counts = column[column != ""].value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    common = counts.index[counts > 1][:MAX_CATEGORIES]
+    common = sorted(counts.index[counts > 1][:MAX_CATEGORIES])
     return pd.DataFrame({f"{column.name} = {text}": column == text for text in common}, index=column.index)

@@ -22,12 +22,12 @@ def is_kaggle(path: Path) -> bool:
 def load_kaggle(train: Path, test: Path | None = None) -> Dataset:
     """Hold out 10% of the labelled images, as the reference recipe does. `test` has no labels."""
     labelled = _read_bytes(train, ["label", *_PIXELS])
-    labels, y = np.unique(labelled[:, 0], return_inverse=True)
-    X, X_test, y, y_test = train_test_split(labelled[:, 1:], y, test_size=0.1, random_state=12)
+    labels = labelled[:, 0].astype(np.int64)
+    X, X_test, y, y_test = train_test_split(labelled[:, 1:], labels, test_size=0.1, random_state=12)
     return Dataset(
         "Kaggle digits",
         *(X, y, X_test, y_test),
-        classes=[str(label) for label in labels],
+        classes=[str(label) for label in np.unique(labels)],
         image_shape=(28, 28),
         X_unlabelled=None if test is None else _read_bytes(test, _PIXELS),
         notes=[] if test else [f"There is no test.csv beside {train.name}, so there will be no submission."],

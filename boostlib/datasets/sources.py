@@ -67,8 +67,8 @@ def _load_idx(folder: str | os.PathLike[str] | None) -> Dataset:
     labels = np.union1d(y, y_test)
     return Dataset(
         "MNIST" if folder is None else Path(folder).resolve().name,
-        *(train.reshape(len(train), -1), labels.searchsorted(y)),
-        *(test.reshape(len(test), -1), labels.searchsorted(y_test)),
+        *(train.reshape(len(train), -1), y.astype(np.int64)),
+        *(test.reshape(len(test), -1), y_test.astype(np.int64)),
         classes=[str(label) for label in labels],
         image_shape=train.shape[1:],
     )

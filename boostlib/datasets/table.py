@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from boostlib.datasets.cells import column_key, no_such_column, read_cells
-from boostlib.datasets.columns import as_indicators, as_numbers, decimal_mark, fold
+from boostlib.datasets.columns import as_indicators, as_numbers, decimal_mark, fold, missing_marks
 from boostlib.datasets.dataset import Dataset
+from boostlib.datasets.labels import read_labels, refuse_missing_codes, refuse_two_spellings
 
 MIN_ROWS = 10
 MAX_CLASSES = 256
@@ -31,15 +32,23 @@ def load_table(
     table = cells.table.drop(columns=drop).sort_index(axis=1)  # ties between splits go to the first feature
     decimal = decimal or decimal_mark(table.drop(columns=text, errors="ignore"), cells.separator)
 
-    labels = table.pop(target)
-    y, classes = _target(labels, None if target in text else as_numbers(labels, decimal), task)
-    if classes and target not in text:
-        _refuse_two_spellings(classes)
+    column = table.pop(target)
+    if target in text:
+        y, classes = _target(column[column != ""], task)
+    elif (numbers := as_numbers(column, decimal)) is not None:
+        y, classes = _target(numbers.dropna(), task)
+        if classes and task is None:
+            refuse_missing_codes(numbers.dropna(), column)
+    else:
+        y, classes = _target(read_labels(column, missing_marks(table, decimal)), task)
+        refuse_two_spellings(y)
     notes = [
         f"The target {target!r} is read for {'classification' if classes else 'regression'} (see --task)."
     ]
     if len(y) < len(table):
         notes.append(f"Rows left out because they have no target: {len(table) - len(y):,}.")
+    if marks := sorted(set(column.drop(y.index)) - {""}):
+        notes.append(f"In the target, these mark a missing value: {', '.join(marks)} (see --text).")
 
     parts: list[pd.Series | pd.DataFrame] = []
     for name, column in table.loc[y.index].items():
@@ -56,41 +65,33 @@ def load_table(
             f"Besides the target, the table must give between 1 and {MAX_VALUES:,} usable values."
         )
 
-    X = pd.concat(parts, axis=1)
-    X_train, X_test, y_train, y_test = train_test_split(
-        X.to_numpy(float), y.to_numpy(), test_size=0.2, random_state=12
-    )
+    X = pd.concat(parts, axis=1).astype(float).rename_axis("line")
+    if X.columns.has_duplicates:
+        raise ValueError(f"Two features would be named {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
+    X_train, X_test, y_train, y_test = train_test_split(X, y.to_numpy(), test_size=0.2, random_state=12)
     return Dataset(path.name, X_train, y_train, X_test, y_test, classes, list(X.columns), notes=notes)
 
 
-def _target(
-    labels: pd.Series, numbers: pd.Series | None, task: str | None
-) -> tuple[pd.Series, list[str] | None]:
-    """Return the targets of the rows that have one, and the names of the classes."""
-    known = labels[labels != ""] if numbers is None else numbers.dropna()
+def _target(known: pd.Series, task: str | None) -> tuple[pd.Series, list[str] | None]:
+    """Return the targets, given as floats or text, and the names of the classes."""
     distinct = known.nunique()
     if len(known) < MIN_ROWS or distinct < 2:
         raise ValueError(
-            f"The target {labels.name!r} has {distinct} distinct values in {len(known)} rows. "
+            f"The target {known.name!r} has {distinct} distinct values in {len(known)} rows. "
             f"At least 2 values and {MIN_ROWS} rows are needed."
         )
-    if numbers is not None:
-        like_classes = (known % 1 == 0).all() and distinct <= min(_MAX_GUESSED_CLASSES, len(known) / 2)
-        if task == "regression" or (task is None and not like_classes):
-            return known, None
-    elif task == "regression":
-        raise ValueError(f"Regression needs numbers, but the target {labels.name!r} holds {known.iloc[0]!r}.")
+    numeric = known.dtype == float
+    whole = numeric and ((known % 1 == 0) & (known.abs() < 1e15)).all()
+    like_classes = whole and distinct <= min(_MAX_GUESSED_CLASSES, len(known) / 2)
+    if numeric and (task == "regression" or (task is None and not like_classes)):
+        return known, None
+    if task == "regression":
+        raise ValueError(f"Regression needs numbers, but the target {known.name!r} holds {known.iloc[0]!r}.")
     if distinct > MAX_CLASSES:
-        raise ValueError(f"The target {labels.name!r} has {distinct:,} classes; the limit is {MAX_CLASSES}.")
-    values, codes = np.unique(known, return_inverse=True)
-    return pd.Series(codes, known.index), [value if numbers is None else f"{value:.15g}" for value in values]
-
-
-def _refuse_two_spellings(classes: list[str]) -> None:
-    first: dict[str, str] = {}
-    for name in classes:
-        if first.setdefault(name.casefold(), name) != name:
-            raise ValueError(
-                f"The target holds both {first[name.casefold()]!r} and {name!r}. "
-                "Spell them alike, or name the target in --text to keep them apart."
-            )
+        raise ValueError(f"The target {known.name!r} has {distinct:,} classes; the limit is {MAX_CLASSES}.")
+    in_order = known.sort_values()
+    if whole:
+        in_order = in_order.astype(np.int64)
+    elif numeric:  # scikit-learn takes no fractions for labels
+        in_order = in_order.map("{:.15g}".format)
+    return in_order.sort_index(), [str(label) for label in in_order.unique()]

@@ -128,7 +128,8 @@ def wrong_images(records: Sequence[Record], dataset: Dataset, count: int = 12) -
     if not (dataset.classes and dataset.image_shape):
         raise ValueError(f"{dataset.name} holds no images.")
     predicted = np.array([labels_and_predictions(record)[1] for record in records])
-    wrong = predicted != dataset.y_test
+    images, y = dataset.arrays(test=True)
+    wrong = predicted != y
     rows = [
         (f"only {title(r)}", wrong[i] & (wrong.sum(axis=0) == 1), predicted[i]) for i, r in enumerate(records)
     ]
@@ -139,8 +140,8 @@ def wrong_images(records: Sequence[Record], dataset: Dataset, count: int = 12) -
             ax.set(xticks=[], yticks=[], frame_on=False)
         axes[0].set_ylabel(f"{name}\n({chosen.sum():,})", rotation=0, ha="right", va="center", size=9)
         for ax, i in zip(axes, np.flatnonzero(chosen), strict=False):
-            ax.imshow(dataset.X_test[i].reshape(dataset.image_shape), cmap="gray_r")
-            caption = f"{dataset.classes[dataset.y_test[i]]}→{dataset.classes[guesses[i]]}"
+            ax.imshow(images[i].reshape(dataset.image_shape), cmap="gray_r")
+            caption = f"{dataset.classes[y[i]]}→{dataset.classes[guesses[i]]}"
             ax.set_title(caption, loc="center", size=8, pad=2)
 
 

@@ -29,12 +29,12 @@ def check(experiment: Experiment, dataset: Dataset) -> None:
         model.check_params()
         return
     # The peers check their settings only as they fit, so they fit one round on a scrap of the data.
-    rows = _few_rows(dataset.y, 20)
+    X, y, _ = _training_rows(dataset, _few_rows(dataset.y, 20))
     if is_whole(experiment.settings.get("n_estimators", 1), 1):
         model.set_params(n_estimators=1)
     try:
         with warnings.catch_warnings(action="ignore"):
-            fit(experiment.model, model, dataset.X[rows], _training_rows(dataset, rows)[1])
+            fit(experiment.model, model, X, y)
     except Exception as error:  # each library has its own kinds
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{experiment.model} refuses the settings {experiment.settings}: {cause}") from None
@@ -47,9 +47,9 @@ def train(experiment: Experiment, dataset: Dataset, progress: bool = False) -> R
     model = experiment.build(dataset.task)
     rows, held_out = experiment.split(dataset)
     X, y, seen = _training_rows(dataset, rows)
-    parts = {"validation": (dataset.X[held_out], dataset.y[held_out])} if len(held_out) else {}
+    parts = {"validation": _rows(dataset, held_out)} if len(held_out) else {}
     if experiment.score_test:
-        parts["test"] = dataset.X_test, dataset.y_test
+        parts["test"] = dataset.arrays(test=True)
 
     options, is_peer = {}, experiment.model in PEERS
     if not is_peer:
@@ -140,14 +140,20 @@ def _few_rows(y: np.ndarray, count: int) -> np.ndarray:
     return np.union1d(np.arange(min(len(y), count)), np.unique(y, return_index=True)[1][:MAX_CLASSES])
 
 
+def _rows(dataset: Dataset, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+    X, y = dataset.arrays()
+    return X[rows], y[rows]
+
+
 def _training_rows(
     dataset: Dataset, rows: np.ndarray | slice
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """Return X, y and the classes present. y counts those from 0 without gaps, as XGBoost demands."""
+    X, y = _rows(dataset, rows)
     if dataset.classes is None:
-        return dataset.X[rows], dataset.y[rows], None
-    seen, y = np.unique(dataset.y[rows], return_inverse=True)
-    return dataset.X[rows], y, seen
+        return X, y, None
+    seen, y = np.unique(y, return_inverse=True)
+    return X, y, seen
 
 
 def _early_stopping_rows(parts: dict[str, Any], seen: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

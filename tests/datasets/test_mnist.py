@@ -96,4 +96,5 @@ def test_another_idx_folder_keeps_its_image_shape_and_label_values(folder):
     (folder / f"{NAMES[1]}.gz").write_bytes(gzip.compress(idx(np.array([9, 0, 1, 9]))))
     dataset = load_dataset(folder)
     assert dataset.image_shape == (2, 3)
-    assert [dataset.classes[k] for k in dataset.y] == ["9", "0", "1", "9"]
+    assert list(dataset.y) == [9, 0, 1, 9]
+    assert [dataset.classes[k] for k in dataset.arrays()[1]] == ["9", "0", "1", "9"]

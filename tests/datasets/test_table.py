@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from boostlib import GBDTClassifier
 from boostlib.datasets import cells, load_dataset
 
 CITIES = ["Köln", "None", "New York", ""]
@@ -36,13 +37,13 @@ def load(tmp_path):
 
 def test_every_cell_arrives_in_its_row_and_column(load):
     dataset = load(CLEAN)
-    assert dataset.features == ["city = köln", "city = none", "city = new york", "day", "price"]
+    assert dataset.features == ["city = köln", "city = new york", "city = none", "day", "price"]
     assert dataset.classes == ["NA", "yes"]
     assert (len(dataset.X), len(dataset.X_test)) == (24, 6)
-    found = np.vstack([np.c_[dataset.X, dataset.y], np.c_[dataset.X_test, dataset.y_test]])
+    found = np.vstack([np.c_[dataset.X, dataset.y == "yes"], np.c_[dataset.X_test, dataset.y_test == "yes"]])
     new_year = 54 * 365 + 13  # days from 1970 to 2024, with 13 leap days
     expected = [
-        [i % 4 == 0, i % 4 == 1, i % 4 == 2, new_year + i, i * 61.5 - 100 if i != 3 else np.nan, i % 2 == 0]
+        [i % 4 == 0, i % 4 == 2, i % 4 == 1, new_year + i, i * 61.5 - 100 if i != 3 else np.nan, i % 2 == 0]
         for i in range(30)
     ]
     np.testing.assert_array_equal(found[found[:, 3].argsort()], expected)
@@ -67,6 +68,11 @@ SAVED_OTHERWISE = {
     "row names": render([[str(i), *row] for i, row in enumerate(ROWS)], ["", *HEADER]),
     "spelling of text": CLEAN.replace("Köln", "KO\u0308LN", 1).replace("New York", "New\xa0York.", 1),
     "marked as missing": CLEAN.replace(",,2024", ",n/a,2024"),
+    "joined files": render(ROWS[:9]) + "\ufeff" + render(ROWS[9:], ['"City"', *HEADER[1:]]),
+    "full stops in the target": CLEAN.replace("yes", "yes.", 5),
+    "invisible characters": CLEAN.replace("yes", "y\u200bes\u200e", 5),
+    "title with every cell filled": "Where,How much,When,Answer\n" + CLEAN,
+    "padded title": "Sales,2024,,\n" + CLEAN,
     "a row without a target": CLEAN + "Köln,1,2024-02-01,\n",
 }
 
@@ -95,6 +101,9 @@ REFUSED = {
     "no column 'label'. Did you mean 'labels'": CLEAN.replace("label", "labels"),
     "both 'Yes' and 'yes'": CLEAN.replace("yes", "Yes", 1),
     "1 distinct values": CLEAN.replace("yes", "NA"),
+    "Line 11 is a second header": render(ROWS[:9]) + render([row[::-1] for row in ROWS[9:]], HEADER[::-1]),
+    "Line 1 looks like a row of data, but lies above": render([*ROWS[1:5], HEADER, *ROWS[5:]], ROWS[0]),
+    "Two features would be named 'city = none'": CLEAN.replace("price", "city = none"),
     "not UTF-8": CLEAN.encode("cp1252"),
     "no rows": render([]),
     "empty": "",
@@ -108,8 +117,8 @@ def test_an_ambiguous_or_broken_table_is_refused_with_its_cause(load, cause):
 
 
 def test_the_options_that_errors_suggest_resolve_them(load):
-    assert np.nanmax(load(UNCLEAR, decimal=",").X[:, -1]) < 3
-    assert np.nanmin(load(UNCLEAR, decimal=".").X[:, -1]) > 1000
+    assert np.nanmax(load(UNCLEAR, decimal=",").X["price"]) < 3
+    assert np.nanmin(load(UNCLEAR, decimal=".").X["price"]) > 1000
     assert "price" not in load(UNCLEAR, drop=["Price"]).features
     assert load(CLEAN.replace("yes", "Yes", 1), text=["label"]).classes == ["NA", "Yes", "yes"]
     codes = with_prices(lambda price: "007" if price > 0 else "7")
@@ -140,3 +149,56 @@ def test_a_file_beyond_the_size_limit_is_refused(load, monkeypatch):
     monkeypatch.setattr(cells, "MAX_BYTES", 100)
     with pytest.raises(ValueError, match="limit of 100 bytes"):
         load(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("row", "target"),
+    [
+        (lambda i: [3 if i == 30 else 10 + i, 100 + 7 * i, i % 2], "3"),
+        (lambda i: [3 + i, 100 + 7 * i, i % 2], "3"),
+        (lambda i: [i % 2, (i + 1) // 2 % 2], "1"),
+        (lambda i: [i / 2, "?" if i == 0 else i, ["cat", "dog"][i % 2]], "cat"),
+        (lambda i: [f"name {i}", ["red", "blue", "grey"][i % 3], ["cat", "dog"][i % 2]], "dog"),
+    ],
+)
+def test_no_row_of_data_is_taken_for_the_header(load, row, target):
+    first, *rest = ([str(cell) for cell in row(i)] for i in range(60))
+    with pytest.raises(ValueError, match="looks like a row of data"):
+        load(render(rest, first), target)
+
+
+@pytest.mark.parametrize(
+    ("header", "target"),
+    [("0,1,2", "2"), ("size,2019,2020", "2020"), ("400,410,420", "420"), ("401.5,417,class", "class")],
+)
+def test_a_header_may_hold_numbers(load, header, target):
+    dataset = load(render([[f"{i}.5", f"{2 * i}.5", f"{i % 2}"] for i in range(30)], [header]), target)
+    assert len(dataset.y) + len(dataset.y_test) == 30
+
+
+def test_a_target_may_be_named_after_one_of_its_classes_beside_row_names(load):
+    rows = [[f"r{i}", str(i), ["spam", "ham"][i % 2]] for i in range(30)]
+    dataset = load(render(rows, ["", "length", "spam"]), "spam")
+    assert sorted([*dataset.X["length"], *dataset.X_test["length"]]) == list(range(30))
+
+
+def towns(**counts):
+    return render([[town, town.upper()] for town, n in counts.items() for _ in range(n)], ["town", "label"])
+
+
+def test_a_model_of_one_file_is_right_on_the_next_or_refuses_it(load):
+    first = load(towns(north=60, south=30, west=10))
+    model = GBDTClassifier(n_estimators=10).fit(first.X, first.y)
+    second = load(towns(west=60, south=30, north=10))
+    assert model.score(second.X, second.y) == 1
+    without_a_class = load(towns(north=2, south=30, west=60).replace("NORTH", "SOUTH"))
+    known = without_a_class.X["town = north"] == 0
+    assert model.score(without_a_class.X[known], without_a_class.y[known]) == 1
+    with pytest.raises(ValueError, match="town = east"):
+        model.predict(load(towns(east=60, south=30, west=10)).X)
+
+
+def test_the_commonest_values_are_kept_in_the_order_of_their_names(load):
+    counts = {f"t{i:02}x": 2 + i for i in range(55)}
+    rows = [[town, "ab"[i % 2]] for town, n in counts.items() for i in range(n)]
+    assert list(load(render(rows, ["town", "label"])).X) == [f"town = {town}" for town in list(counts)[5:]]

@@ -24,19 +24,19 @@ def kinds(table):
 
 def refit(experiment, dataset):
     rows, _ = experiment.split(dataset)
-    return experiment.build(dataset.task).fit(dataset.X[rows], dataset.y[rows])
+    X, y = dataset.arrays()
+    return experiment.build(dataset.task).fit(X[rows], y[rows])
 
 
 @pytest.mark.parametrize("model", FOR_TABLES)
 def test_a_classifiers_record_agrees_with_scikit_learns_metrics(kinds, model):
     experiment = Experiment(model, SMALL, score_test=True)
     record, fitted = train(experiment, kinds), refit(experiment, kinds)
-    y, predicted = kinds.y_test, fitted.predict(kinds.X_test)
+    X, y = kinds.X_test.to_numpy(), np.searchsorted(kinds.classes, kinds.y_test)
+    predicted = fitted.predict(X)
     np.testing.assert_array_equal(labels_and_predictions(record), [y, predicted])
     assert record["metrics"]["test_error"] == pytest.approx(1 - metrics.accuracy_score(y, predicted))
-    assert record["metrics"]["test_log_loss"] == pytest.approx(
-        metrics.log_loss(y, fitted.predict_proba(kinds.X_test))
-    )
+    assert record["metrics"]["test_log_loss"] == pytest.approx(metrics.log_loss(y, fitted.predict_proba(X)))
     assert record["curves"]["test_log_loss"][-1] == pytest.approx(
         record["metrics"]["test_log_loss"], rel=1e-3
     )
@@ -53,7 +53,7 @@ def test_a_classifiers_record_agrees_with_scikit_learns_metrics(kinds, model):
 def test_a_regressors_record_agrees_with_scikit_learns_metrics(table, model):
     prices, experiment = load_dataset(table, "price"), Experiment(model, SMALL)
     record, (_, held_out) = train(experiment, prices), experiment.split(prices)
-    pair = prices.y[held_out], refit(experiment, prices).predict(prices.X[held_out])
+    pair = prices.y[held_out], refit(experiment, prices).predict(prices.X.to_numpy()[held_out])
     assert record["metrics"] == pytest.approx(
         {
             "validation_rmse": metrics.root_mean_squared_error(*pair),
@@ -78,7 +78,8 @@ def test_early_stopping_watches_the_validation_rows(kinds):
 
 @pytest.mark.parametrize("model", ["newton", "xgboost"])
 def test_a_class_absent_from_training_is_never_predicted(kinds, model):
-    without_first = replace(kinds, X=kinds.X[kinds.y > 0], y=kinds.y[kinds.y > 0])
+    kept = kinds.y != kinds.classes[0]
+    without_first = replace(kinds, X=kinds.X[kept], y=kinds.y[kept])
     confusion = np.array(train(Experiment(model, SMALL, score_test=True), without_first)["confusion"]["test"])
     assert confusion[:, 0].sum() == 0 < confusion[0].sum()
     assert confusion[2, 2] > confusion[2, 1]
@@ -127,7 +128,8 @@ def test_the_interval_and_the_paired_test_follow_their_definitions(kinds):
     scores = [(error - p) / np.sqrt(p * (1 - p) / 40) for p in tables.error_interval(good)]
     assert scores == pytest.approx([norm.ppf(0.975), norm.ppf(0.025)])
 
-    a, b = (set(np.flatnonzero(labels_and_predictions(r)[1] != kinds.y_test)) for r in (good, poor))
+    y = np.searchsorted(kinds.classes, kinds.y_test)
+    a, b = (set(np.flatnonzero(labels_and_predictions(r)[1] != y)) for r in (good, poor))
     assert len(a - b) != len(b - a)
     p = 2 * binom.cdf(min(len(a - b), len(b - a)), len(a ^ b), 0.5)
     assert tables.paired_tests([good, poor]).iloc[0].tolist() == pytest.approx(
