@@ -50,7 +50,7 @@ def _means_missing(labels: pd.Series, mark: str, classes: set[str], other_marks:
         return True
     rare, used_elsewhere = (labels == mark).mean() < 0.1, mark in other_marks
     if word == "none":
-        if not rare and not used_elsewhere:
+        if not used_elsewhere and (not rare or mark != "None"):  # Python writes no other spelling
             return False
     elif (rare or used_elsewhere) and not all(map(_CODE.fullmatch, classes)):
         return True

@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,11 +43,12 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _sweep(arguments: argparse.Namespace) -> int:
     grid = read_grid(arguments.grid)
-    grid = replace(grid, data=grid.data | _data_options(arguments))
     folder = arguments.output / "sweeps" / grid.name
-    sweep = run_sweep(grid, folder, arguments.jobs, arguments.scheduler, arguments.template)
+    sweep = run_sweep(
+        grid, folder, arguments.jobs, arguments.scheduler, arguments.template, _data_options(arguments)
+    )
     if sweep.records:
-        files = write_report(sweep, folder)
+        files = write_report(sweep)
         ranking = tables.ranking(sweep.records, sweep.rank_by)
         print(
             f"\nThe best {min(len(ranking), _SHOWN_RANKS)} of {len(ranking)} by validation {sweep.rank_by}:\n"

@@ -14,12 +14,12 @@ from boostlib.datasets import Dataset, load_dataset
 from boostlib.datasets.kaggle import submission_csv
 from boostlib.experiments import tables
 from boostlib.experiments.experiment import Experiment
+from boostlib.experiments.folders import digest, write_result
 from boostlib.experiments.models import unknown
 from boostlib.experiments.published import published_grid
-from boostlib.experiments.records import Record, read_record, save_record, unpack
-from boostlib.experiments.templates import read_template, save_with_html
+from boostlib.experiments.records import Record, read_record, record_text, unpack
+from boostlib.experiments.templates import read_template, with_html
 from boostlib.experiments.training import check
-from boostlib.files import write_atomically
 from boostlib.workbook.execution import execute_notebook
 
 # Untuned. Tables tend to be smaller and noisier than MNIST, and trees as deep as those for images memorise them.
@@ -73,7 +73,7 @@ def run_comparison(
     dataset = load_dataset(**data)
     print(dataset.describe(), file=sys.stderr)
     names = [experiment.model for experiment in experiments(dataset, quick, n_jobs)]
-    folder = results / folder_name(dataset, own_data="data" in data, quick=quick)
+    folder = results / folder_name(dataset, own_data="data" in data, quick=quick, template=template)
     results.mkdir(parents=True, exist_ok=True)
     if not os.access(results, os.W_OK):
         raise PermissionError(f"Cannot write to {results}. Choose another folder with --output.")
@@ -89,29 +89,44 @@ def run_comparison(
     with tempfile.TemporaryDirectory(prefix="boostlib-") as scratch:
         parameters = data | {"quick": quick, "n_jobs": n_jobs, "records_folder": "records"}
         executed = execute_notebook(notebook, parameters, cwd=scratch, stderr=sys.stderr)
-        records = [read_record(Path(scratch, "records", f"{name}.json")) for name in names]
+        # An edited template may train fewer models, or more.
+        found = {path.stem: read_record(path) for path in sorted(Path(scratch, "records").glob("*.json"))}
+    if not found:
+        raise ValueError("The notebook saved no record in records_folder.")
+    names = [name for name in dict.fromkeys([*names, *found]) if name in found]
+    records = [found[name] for name in names]
 
-    for name in ("comparison.html", "comparison.ipynb"):  # first out, last in: they vouch for the rest
-        (folder / name).unlink(missing_ok=True)
-    for name, record in zip(names, records, strict=True):
-        save_record(folder / "records" / f"{name}.json", record)
+    # A record's scores stand for whatever else the notebook read. Its times differ on every run.
+    facts = [[record[field] for field in ("parameters", "data", "software", "metrics")] for record in records]
+    result = digest([facts, [cell.source for cell in notebook.cells]])
     best = min(records, key=lambda record: record["metrics"].get("test_error", 0))
-    files = write_submission(best, folder)
-    save_with_html(executed, folder / "comparison.ipynb")
-    return records, [*files, folder / "comparison.ipynb", folder / "comparison.html"]
+    reports = submission(best) | with_html(executed, "comparison")
+    saved = {f"records/{name}.json": record_text(found[name]) for name in names}
+    write_result(folder, result, saved | reports)
+    return records, [folder / name for name in reports]
 
 
-def write_submission(record: Record, folder: Path) -> list[Path]:
-    """Write the record's predictions for Kaggle's unlabelled images, if it has any."""
+def submission(record: Record) -> dict[str, str]:
+    """The file of the record's predictions for Kaggle's unlabelled images, if it has any."""
     if "unlabelled" not in record:
-        return []
+        return {}
     labels = [record["data"]["classes"][k] for k in unpack(record["unlabelled"])]
-    write_atomically(folder / "submission.csv", submission_csv(labels))
     print(f"The submission comes from the best model, {tables.title(record)}.", file=sys.stderr)
-    return [folder / "submission.csv"]
+    return {"submission.csv": submission_csv(labels)}
 
 
-def folder_name(dataset: Dataset, own_data: bool, quick: bool) -> str:
-    """Runs on different data, and quick and full runs, never share a folder."""
-    stem = re.sub(r"\W+", "-", Path(dataset.name).stem.lower()).strip("-")[:40] or "data"
-    return stem + (f"-{dataset.checksum[:8]}" if own_data else "") + ("-quick" if quick else "")
+def folder_name(dataset: Dataset, own_data: bool, quick: bool, template: Path | None = None) -> str:
+    """Runs on different data or templates, and quick and full runs, have different folders."""
+    parts = [_slug(dataset.name) or "data"]
+    if own_data:
+        parts.append(dataset.checksum[:8])
+    if template:
+        sources = [cell.source for cell in read_template("comparison", template).cells]
+        parts += [_slug(template.name), digest(sources)[:8]]
+    if quick:
+        parts.append("quick")
+    return "-".join(parts)
+
+
+def _slug(file_name: str) -> str:
+    return re.sub(r"\W+", "-", Path(file_name).stem.lower()).strip("-")[:40]

@@ -29,10 +29,14 @@ _DEFAULTS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Grid:
-    name: str
+    path: Path
     experiments: list[Experiment]
     data: dict[str, Any]  # the options of `load_dataset`
     rank_by: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
 
 
 def read_grid(path: Path) -> Grid:
@@ -79,7 +83,7 @@ def _parse(given: dict[str, Any], path: Path) -> Grid:
         for point in points
         for i in range(file["repeats"])
     )
-    return Grid(path.stem, list({repr(point): point for point in repeats}.values()), data, file["rank_by"])
+    return Grid(path, list({repr(point): point for point in repeats}.values()), data, file["rank_by"])
 
 
 def _check_block(fixed: dict[str, Any], block: dict[str, Any], random: dict[str, Any]) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.experiments.experiment import Experiment
+from boostlib.experiments.folders import set_aside
 from boostlib.experiments.grid import Grid, read_grid
 from boostlib.experiments.models import unknown
 from boostlib.experiments.records import Record, labels_and_predictions, read_record, save_record
@@ -52,9 +53,7 @@ def regenerate(grid: Grid, only_missing: bool = False) -> None:
         else:
             print(f"{grid.name}/{path.name}: training", file=sys.stderr)
             save_record(path, train(point, dataset, progress=True))
-    for path in strays(grid):
-        path.unlink()
-        print(f"{grid.name}/{path.name}: removed, as the grid no longer has it", file=sys.stderr)
+    set_aside(RECORDS / grid.name, sorted(path.name for path in strays(grid)))
 
 
 def verify(grid: Grid) -> bool:

@@ -13,18 +13,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from boostlib.experiments.folders import SUPERSEDED, set_aside
 from boostlib.files import write_atomically
 
 Record = dict[str, Any]
 VERSION = 1
-SUPERSEDED = "superseded"  # the folder in which a sweep keeps the records of other grids, code or data
+
+
+def record_text(record: Record) -> str:
+    """One line for each field, which keeps the file small and its diffs readable."""
+    fields = (f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in record.items())
+    return "{\n" + ",\n".join(fields) + "\n}\n"
 
 
 def save_record(path: str | os.PathLike[str], record: Record) -> None:
-    """Write one line for each field, which keeps the file small and its diffs readable."""
-    fields = (f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in record.items())
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, "{\n" + ",\n".join(fields) + "\n}\n")
+    """Write the record. An earlier file of that name moves to `superseded/` beside it."""
+    path, text = Path(path), record_text(record)
+    if path.is_dir():
+        raise IsADirectoryError(f"Cannot save a record as {path}, which is a folder.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    set_aside(path.parent, [path.name])
+    write_atomically(path, text)
 
 
 def read_record(path: Path) -> Record:

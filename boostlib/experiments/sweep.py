@@ -1,7 +1,6 @@
 """`boostlib sweep`: check a grid, run the points that are not finished, and report."""
 
-import hashlib
-import json
+import os
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,13 +13,14 @@ from tqdm import tqdm
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.datasets.sources import data_files
 from boostlib.experiments import tables
-from boostlib.experiments.comparison import write_submission
+from boostlib.experiments.comparison import submission
 from boostlib.experiments.experiment import Experiment
+from boostlib.experiments.folders import SUPERSEDED, claim, digest, make_room, set_aside, write_result
 from boostlib.experiments.grid import Grid
 from boostlib.experiments.models import unknown
 from boostlib.experiments.points import Materials, Outcome, run_here, run_on_cluster
-from boostlib.experiments.records import SUPERSEDED, Record, flat_parameters, read_record, save_record
-from boostlib.experiments.templates import read_template, save_with_html
+from boostlib.experiments.records import Record, flat_parameters, read_record, save_record
+from boostlib.experiments.templates import read_template, with_html
 from boostlib.experiments.training import METRICS, check
 from boostlib.files import write_atomically
 from boostlib.workbook.execution import execute_notebook
@@ -33,6 +33,8 @@ class Sweep:
     records: list[Record]
     failures: list[str]
     rank_by: str
+    folder: Path
+    result: str  # a digest of the points that were planned, and of how they are ranked
 
 
 def run_sweep(
@@ -41,13 +43,19 @@ def run_sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
     template: Path | None = None,
+    data: dict[str, Any] | None = None,
 ) -> Sweep:
-    """Leave a record and a notebook for each point in `folder / "points"`. `jobs` points run at once."""
-    dataset = load_dataset(**grid.data)
+    """Leave a record and a notebook for each point in `folder / "points"`. `jobs` points run at once.
+
+    `data` overrides the grid's data options. If `folder` belongs to another grid file, other overrides or
+    another template, the sweep gets a folder beside it.
+    """
+    options = grid.data | (data or {})
+    dataset = load_dataset(**options)
     rank_by = _check(grid, dataset)
     print(dataset.describe(), file=sys.stderr)
     notebook = read_template("template", template)
-    data, files = _portable(grid.data)
+    portable, files = _portable(options)
     materials = Materials(nbformat.writes(notebook), files)
 
     one_of_each = {point.model: point for point in grid.experiments}
@@ -56,8 +64,11 @@ def run_sweep(
     plan = {
         _key(point, dataset.checksum, software[point.model], sources): point for point in grid.experiments
     }
+    folder = claim(folder, _origin(folder, {"grid": grid.path, "template": template} | (data or {})))
+    result = digest([sorted(plan), rank_by])
+    make_room(folder, result, _SUMMARIES)  # now, or a killed sweep would leave a ranking of other points
     finished = _resume(folder, set(plan))
-    waiting = {key: data | asdict(point) for key, point in plan.items() if key not in finished}
+    waiting = {key: portable | asdict(point) for key, point in plan.items() if key not in finished}
     print(f"{len(plan)} points, of which {len(finished)} are finished already.", file=sys.stderr)
 
     if scheduler:
@@ -72,20 +83,22 @@ def run_sweep(
             failures.append(f"{_name(point)}: {fault}")
             tqdm.write(f"Failed: {failures[-1]}", file=sys.stderr)
         elif outcome.record:
+            set_aside(folder, [f"points/{outcome.key}.ipynb"])
             write_atomically(path.with_suffix(".ipynb"), outcome.notebook)
             save_record(path, outcome.record)  # last, because it marks the point as finished
             finished[outcome.key] = outcome.record
-    return Sweep([finished[key] for key in plan if key in finished], failures, rank_by)
+    return Sweep([finished[key] for key in plan if key in finished], failures, rank_by, folder, result)
 
 
-def write_report(sweep: Sweep, folder: Path) -> list[Path]:
+def write_report(sweep: Sweep) -> list[Path]:
     """Write the ranking and execute the report notebook. Return the files for the reader."""
     parameters = {"folder": "points", "rank_by": sweep.rank_by, "failures": sweep.failures}
-    executed = execute_notebook(read_template("report"), parameters, cwd=folder)
-    write_atomically(folder / "ranking.csv", tables.as_csv(tables.ranking(sweep.records, sweep.rank_by)))
-    files = write_submission(tables.ranked_groups(sweep.records, sweep.rank_by)[0][0], folder)
-    save_with_html(executed, folder / "report.ipynb")
-    return [*files, folder / "ranking.csv", folder / "report.ipynb", folder / "report.html"]
+    executed = execute_notebook(read_template("report"), parameters, cwd=sweep.folder)
+    files = submission(tables.ranked_groups(sweep.records, sweep.rank_by)[0][0])
+    files["ranking.csv"] = tables.as_csv(tables.ranking(sweep.records, sweep.rank_by))
+    files |= with_html(executed, "report")
+    write_result(sweep.folder, sweep.result, files)
+    return [sweep.folder / name for name in files]
 
 
 def _check(grid: Grid, dataset: Dataset) -> str:
@@ -112,21 +125,32 @@ def _portable(data: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
 
 def _key(point: Experiment, *context: Any) -> str:
     """Name a point after everything that its result depends on, so that no other result can pass for it."""
-    digest = hashlib.sha256(json.dumps([asdict(point), *context], sort_keys=True).encode())
-    return f"{point.model}-{digest.hexdigest()[:16]}"
+    return f"{point.model}-{digest([asdict(point), *context])}"
+
+
+def _origin(folder: Path, arguments: dict[str, Any]) -> dict[str, Any]:
+    """What tells one sweep from another. Paths are relative, so that a project can move with its results."""
+    paths = {
+        name: os.path.relpath(Path(arguments[name]).resolve(), folder.resolve())
+        for name in ("grid", "template", "data")
+        if arguments.get(name)
+    }
+    return {name: value for name, value in (arguments | paths).items() if value}
 
 
 def _resume(folder: Path, keys: set[str]) -> dict[str, Record]:
     """Leave in `points` only the results that this sweep wants, deleting none, and return the finished ones."""
     current, aside = folder / "points", folder / SUPERSEDED
-    current.mkdir(parents=True, exist_ok=True)
-    for name in _SUMMARIES:
-        (folder / name).unlink(missing_ok=True)
-    for path in [*current.glob("*-*.*"), *aside.glob("*-*.*")]:
-        home = current if path.stem in keys else aside
-        home.mkdir(exist_ok=True)
-        path.replace(home / path.name)
-    return {path.stem: read_record(path) for path in current.glob("*.json") if path.stem in keys}
+    current.mkdir(exist_ok=True)
+    unwanted = {path.stem for path in current.glob("*.json")} - keys
+    for source, target, stems in ((current, aside, unwanted), (aside, current, keys)):
+        # The record goes last, so that a move which is cut short is taken up again.
+        for name in (stem + suffix for stem in stems for suffix in (".ipynb", ".json")):
+            if (source / name).exists():
+                target.mkdir(exist_ok=True)
+                set_aside(folder, [f"{target.name}/{name}"])
+                (source / name).rename(target / name)
+    return {path.stem: read_record(path) for path in current.glob("*.json")}
 
 
 def _fault(outcome: Outcome, checksum: str, software: dict[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""The notebooks that experiments run: reading them, saving executed copies, and handing them to the reader."""
+"""The notebooks that experiments run: reading them, rendering executed copies, and handing them to the reader."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ import nbformat
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
-from boostlib.files import write_atomically
 from boostlib.resources import resource
 
 
@@ -19,8 +18,8 @@ def read_template(name: str, own: Path | None = None) -> NotebookNode:
         raise ValueError(f"{path} is not a notebook: {error}") from None
 
 
-def save_with_html(notebook: NotebookNode, path: Path) -> None:
-    """Write the executed notebook, and beside it a page of its prose and results that needs no network."""
+def with_html(notebook: NotebookNode, stem: str) -> dict[str, str]:
+    """The executed notebook, and a page of its prose and results that needs no network, by file name."""
     for cell in notebook.cells:
         if cell.cell_type == "code":  # a progress bar is stored as hundreds of redrawn lines
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
@@ -31,9 +30,8 @@ def save_with_html(notebook: NotebookNode, path: Path) -> None:
         mathjax_url="",
         require_js_url="",
     )
-    page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": f"boostlib {path.stem}"}})
-    write_atomically(path, nbformat.writes(notebook))
-    write_atomically(path.with_suffix(".html"), page)
+    page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": f"boostlib {stem}"}})
+    return {f"{stem}.ipynb": nbformat.writes(notebook), f"{stem}.html": page}
 
 
 def copy_workbook(folder: Path) -> tuple[list[Path], list[Path]]:

@@ -13,6 +13,9 @@ from nbclient.exceptions import DeadKernelError
 from nbconvert.filters import strip_ansi
 from nbformat import NotebookNode
 
+# Any other backend, such as the Agg that many servers set, leaves the figures out of the notebook.
+_INLINE_FIGURES = {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+
 
 class NotebookError(RuntimeError):
     """A notebook did not run to its end. The message is the cause; `details` is the kernel's traceback."""
@@ -97,6 +100,6 @@ def _own_kernel(env: Mapping[str, str]) -> type[AsyncKernelManager]:
             super().__init__(kernel_spec_manager=specs, transport_encryption="auto", **settings)
 
         def start_kernel(self, **settings: Any) -> Any:
-            return super().start_kernel(env={**os.environ, **env}, **settings)
+            return super().start_kernel(env={**os.environ, **_INLINE_FIGURES, **env}, **settings)
 
     return OwnKernel

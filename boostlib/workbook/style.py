@@ -53,6 +53,9 @@ _MATPLOTLIB = {
 
 def setup() -> None:
     """Apply the book's style. Tables and arrays are shown whole, since nbval cannot check what is hidden."""
+    shell = get_ipython()
+    if hasattr(shell, "kernel"):  # a notebook shows its figures, whatever MPLBACKEND says
+        shell.enable_matplotlib("inline")
     matplotlib.style.use(["default", _MATPLOTLIB])
     for limit in ("max_rows", "max_columns", "max_colwidth", "max_seq_items"):
         pd.set_option(f"display.{limit}", None)
@@ -61,7 +64,7 @@ def setup() -> None:
     np.set_printoptions(threshold=sys.maxsize, linewidth=100, legacy="1.25")  # scalars without "np.float64"
     np.set_printoptions(formatter={"float_kind": lambda value: number(float(value))})
     sklearn.set_config(display="text")
-    if shell := get_ipython():
+    if shell:
         plain_text = shell.display_formatter.formatters["text/plain"]
         for kind in (float, np.float64, np.float32):
             plain_text.for_type(kind, lambda value, printer, _: printer.text(number(value)))

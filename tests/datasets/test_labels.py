@@ -46,6 +46,7 @@ def test_among_words_na_is_missing_if_it_is_rare_or_marks_missing_numbers(counts
         common("C|C++|C#|R|Ruby|Cobol"),
         common("|".join("ABFNTY")),
         common("Mild|Severe") | {"None": 2},
+        common("labour|green") | {"none": 2},
         common("im|cp|Type A|Type II|male") | {"imL": 2, "Type B": 1, "Type III": 1, "female": 1},
     ],
     ids=" ".join,

@@ -62,7 +62,16 @@ def test_the_records_follow_their_grid(folder, tmp_path, capsys):
     assert trained(capsys) == 1
     depths = [record["parameters"]["settings"].get("max_depth") for record in published_records("small")]
     assert depths == [None, 3, 1]
-    assert len(list(folder.iterdir())) == 3
+    assert len(list(folder.glob("*.json"))) == 3
+    (left,) = folder.glob("superseded/*/*.json")
+    assert read_record(left)["parameters"]["settings"]["max_depth"] == 2
+
+
+def test_a_record_that_is_trained_again_is_kept(folder, capsys):
+    alter(folder / "newton.json", "data", lambda data: data | {"checksum": "other"})
+    before = (folder / "newton.json").read_bytes()
+    assert trained(capsys) == 1
+    assert before in [path.read_bytes() for path in folder.glob("superseded/*/newton.json")]
 
 
 def test_verify_ignores_times_threads_and_versions_and_writes_nothing(folder, capsys):

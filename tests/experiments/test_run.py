@@ -65,6 +65,28 @@ def test_regression_beats_the_mean(capsys, table):
     assert records.test_rmse.max() < 0.7 * load_dataset(table, "price").y_test.std()
 
 
+def test_a_run_destroys_neither_another_templates_result_nor_the_readers_notes(capsys, table):
+    options = "--quick", "--data", table, "--target", "price"
+    _, plain = run(capsys, *options)
+    with (plain / "comparison.ipynb").open("a") as file:
+        file.write("\n")
+    before = {path.relative_to(plain): path.read_bytes() for path in plain.rglob("[!.]*.*")}
+    assert len(before) == 5
+
+    source = resource("notebooks/experiments/comparison.ipynb").read_text(encoding="utf-8")
+    source = source.replace("n_jobs, changes)", "n_jobs, changes)[:2]")
+    Path("mine.ipynb").write_text(source.replace("changes = {}", "changes = {'gbdt': {'max_depth': 1}}"))
+    _, mine = run(capsys, *options, "--template", "mine.ipynb")
+    assert load_records(mine).set_index("model").max_depth.to_dict() == {"adaboost": 3, "gbdt": 1}
+    assert {name: (plain / name).read_bytes() for name in before} == before
+
+    assert run(capsys, *options)[1] == plain
+    assert {name: (plain / "superseded/1" / name).read_bytes() for name in before} == before
+    run(capsys, *options)  # this one only reproduces
+    assert [path.name for path in plain.glob("superseded/*")] == ["1"]
+    assert len(load_records(plain)) == 3
+
+
 def test_quick_runs_and_other_data_have_their_own_folders(table):
     kinds, prices = load_dataset(table, "kind"), load_dataset(table, "price")
     names = {comparison.folder_name(data, True, quick) for data in (kinds, prices) for quick in (True, False)}

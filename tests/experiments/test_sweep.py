@@ -133,6 +133,92 @@ def test_a_result_of_other_inputs_is_set_aside_until_they_return(what, trained, 
     assert len(trained) == 4
 
 
+@pytest.fixture
+def quickly(trained, monkeypatch, capsys):
+    """Run the command without kernels, and return the folder of its report."""
+    monkeypatch.setattr(sweep, "execute_notebook", lambda notebook, *_, **__: notebook)
+
+    def quickly(*arguments):
+        assert main(["sweep", *arguments]) == 0
+        return Path(capsys.readouterr().out.splitlines()[-1]).parent
+
+    return quickly
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*.*")}
+
+
+@pytest.mark.parametrize(
+    "other", [["b/grid.toml"], ["grid.toml", "--data", "b/t.csv"], ["grid.toml", "--template", "mine.ipynb"]]
+)
+def test_another_sweep_of_the_same_name_has_its_own_folder_and_both_resume(quickly, trained, other):
+    Path("b").mkdir()
+    shutil.copy("t.csv", "b")
+    Path("b/grid.toml").write_text(GRID.replace("[1, 2]", "[3, 4]"))
+    shutil.copy(resource("notebooks/experiments/template.ipynb"), "mine.ipynb")
+    assert quickly("grid.toml") == FOLDER
+    before = contents(FOLDER)
+    second = quickly(*other)
+    assert (second / "ranking.csv").exists()
+    assert contents(FOLDER) == before
+    assert (quickly(*other), quickly("b/../grid.toml")) == (second, FOLDER)
+    assert len(trained) == 4
+    assert not list(Path("results").rglob("superseded"))
+
+
+def test_a_project_that_moved_resumes(quickly, trained, monkeypatch):
+    quickly("grid.toml")
+    Path("moved").mkdir()
+    for name in ("grid.toml", "t.csv", "results"):
+        shutil.move(name, "moved")
+    monkeypatch.chdir("moved")
+    assert quickly("grid.toml") == FOLDER
+    assert len(trained) == 2
+
+
+@pytest.mark.parametrize("edited", [GRID.replace("[1, 2]", "[2, 3]"), 'rank_by = "log_loss"\n' + GRID])
+def test_an_edited_grid_keeps_its_earlier_ranking_and_report(quickly, edited):
+    quickly("grid.toml")
+    before = contents(FOLDER)
+    Path("grid.toml").write_text(edited)
+    assert quickly("grid.toml") == FOLDER
+    assert set(before.values()) <= set(contents(FOLDER).values())
+    assert (FOLDER / "superseded/1/ranking.csv").read_bytes() == before[FOLDER / "ranking.csv"]
+    assert (FOLDER / "ranking.csv").read_bytes() != before[FOLDER / "ranking.csv"]
+
+
+@pytest.mark.parametrize("name", ["ranking.csv", "report.ipynb", "report.html", "points/*.ipynb"])
+def test_a_file_that_the_reader_edited_survives_each_rerun(quickly, name):
+    quickly("grid.toml")
+    for notes in (b"first notes", b"second notes"):
+        path = min(FOLDER.glob(name))
+        path.write_bytes(notes)
+        path.with_suffix(".json").unlink(missing_ok=True)  # so that the point runs again
+        quickly("grid.toml")
+    assert {b"first notes", b"second notes"} <= set(contents(FOLDER).values())
+
+
+def test_points_that_move_overwrite_nothing(quickly):
+    quickly("grid.toml")
+    point = min(FOLDER.glob("points/*.ipynb"))
+    (FOLDER / "superseded").mkdir()
+    (FOLDER / "superseded" / point.name).write_bytes(b"notes on a copy")
+    point.write_bytes(b"notes")
+    for grid in (GRID.replace("[1, 2]", "[3]"), GRID):
+        Path("grid.toml").write_text(grid)
+        quickly("grid.toml")
+    assert point.read_bytes() == b"notes"
+    assert b"notes on a copy" in contents(FOLDER).values()
+
+
+def test_a_folder_that_does_not_say_what_it_holds_loses_nothing(quickly):
+    FOLDER.mkdir(parents=True)
+    (FOLDER / "ranking.csv").write_text("from version 0.1")
+    assert quickly("grid.toml") == FOLDER
+    assert (FOLDER / "superseded/1/ranking.csv").read_text() == "from version 0.1"
+
+
 def test_a_point_that_ran_on_other_code_is_not_kept(trained, monkeypatch):
     versions = iter(["ours"])
     monkeypatch.setattr(experiment, "software", lambda: {"code": next(versions, "theirs")})
@@ -173,11 +259,20 @@ def papermill(template, *parameters):
     return subprocess.run(command + arguments, env=environment, capture_output=True, text=True)
 
 
-def test_plain_papermill_passes_any_setting_to_the_model():
-    assert papermill("template", "max_depth", "1").returncode == 0
-    record = load_records("results").iloc[0]
+def test_plain_papermill_passes_any_setting_to_the_model_and_overwrites_no_record(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    Path("mine.json").write_text("earlier")
+    assert papermill("template", "max_depth", "1", "-p", "record_file", "mine.json").returncode == 0
+    record = load_records(".").iloc[0]
     assert record.max_depth == 1
     assert record.leaves <= 2 * record.trees
+    assert Path("superseded/1/mine.json").read_text() == "earlier"
+    assert "image/png" in Path("out.ipynb").read_text(encoding="utf-8")
+
+
+def test_plain_papermill_saves_a_new_record_under_results():
+    assert papermill("template", "n_estimators", "1").returncode == 0
+    assert list(load_records("results/points").n_estimators) == [1]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import io
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -27,6 +28,31 @@ def test_the_kernel_is_this_interpreter_whatever_jupyter_is_told(make_notebook, 
     assert live.getvalue() == "".join(output.text for output in executed.cells[-1].outputs) == expected
     assert notebook.cells[-1].outputs == []
     assert Path.cwd() == folder
+
+
+@pytest.fixture
+def _on_a_server(tmp_path, monkeypatch):
+    (tmp_path / "matplotlibrc").write_text("backend: pdf\ninteractive: False\nsavefig.format: svg\n")
+    monkeypatch.setenv("MATPLOTLIBRC", str(tmp_path))
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+
+
+@pytest.mark.usefixtures("_on_a_server")
+def test_any_notebook_keeps_its_figures_whatever_matplotlib_is_told(make_notebook, tmp_path):
+    notebook = make_notebook("import matplotlib.pyplot as plt", "lines = plt.plot([1, 2])")
+    (output,) = execute_notebook(notebook, cwd=tmp_path).cells[-1].outputs
+    assert "image/png" in output.data
+
+
+@pytest.mark.usefixtures("_on_a_server")
+def test_a_chapter_keeps_its_figures_under_nbval_whatever_matplotlib_is_told(make_notebook, tmp_path):
+    chapter = tmp_path / "01_demo.ipynb"
+    cells = "from boostlib.workbook import panel, setup\nsetup()", "ax = panel()"
+    nbformat.write(make_notebook(*cells), chapter)
+    assert main(["refresh", "--folder", str(tmp_path)]) == 0
+    assert "image/png" in read_notebook(chapter).cells[-1].outputs[0].data
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", chapter.name]
+    assert subprocess.run(command, cwd=tmp_path).returncode == 0
 
 
 def test_a_parameter_that_papermill_would_ignore_is_refused(make_notebook, tmp_path):
