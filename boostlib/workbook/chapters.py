@@ -53,8 +53,8 @@ def refresh(chapter: Path) -> bool:
 
 def rerun(chapter: Path, seed: int, folder: Path) -> Path:
     """Execute a chapter with another seed, and return the path of the executed copy in `folder`."""
-    if folder.resolve() == chapter.parent.resolve():
-        raise ValueError(f"The copy would overwrite the chapter itself. Choose a folder other than {folder}.")
+    if (folder / chapter.name).exists():
+        raise ValueError(f"The copy would overwrite {folder / chapter.name}. Choose another folder.")
     executed = execute_notebook(read_notebook(chapter), {"seed": seed}, cwd=chapter.parent)
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / chapter.name, _normalised(executed))

@@ -123,13 +123,14 @@ def test_an_edit_made_during_a_refresh_is_kept(make_notebook, tmp_path):
     assert chapter.read_text() == "edited"
 
 
-def test_a_rerun_uses_the_seed_and_never_overwrites_the_chapter(make_notebook, tmp_path):
+def test_a_rerun_uses_the_seed_and_overwrites_nothing(make_notebook, tmp_path):
     chapter = tmp_path / "01_demo.ipynb"
     nbformat.write(make_notebook("print(seed)"), chapter)
     before = chapter.read_bytes()
     command = ["rerun", "--folder", str(tmp_path), "--seed", "7", "--output"]
     assert main([*command, str(tmp_path)]) == 1
     assert main([*command, str(tmp_path / "copies")]) == 0
+    assert main([*command, str(tmp_path / "copies")]) == 1
     assert read_notebook(tmp_path / "copies" / chapter.name).cells[-1].outputs[0].text == "7\n"
     assert chapter.read_bytes() == before
 
