@@ -8,11 +8,11 @@ import sys
 import nbformat
 import pytest
 
+from boostlib.notebooks.chapters import find_chapters, read_notebook
+from boostlib.notebooks.equations import find_equations, is_check
+from boostlib.notebooks.execution import parameter_names
+from boostlib.notebooks.guards import faults
 from boostlib.resources import resource
-from boostlib.workbook.chapters import find_chapters, read_notebook
-from boostlib.workbook.equations import find_equations, is_check
-from boostlib.workbook.execution import parameter_names
-from boostlib.workbook.guards import faults
 
 ROOT = resource(".")
 CHAPTERS = find_chapters(ROOT / "notebooks")

@@ -32,7 +32,9 @@ LAYERS = [
         "cluster",
         "datasets",
         "workbook",
+        "notebooks",
         "experiments",
+        "cli",
     ],
 ]
 
@@ -92,6 +94,11 @@ def test_importing_boostlib_loads_no_plotting_notebook_or_peer_library():
     assert loaded.isdisjoint(unwanted.split())
 
 
+def test_the_command_and_the_presets_load_no_plotting_library():
+    script = "import sys, boostlib.cli, boostlib.experiments.presets; print(*sys.modules)"
+    assert "matplotlib" not in python("-c", script).split()
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """A folder into which the wheel is unpacked."""
@@ -127,7 +134,7 @@ def test_the_wheels_commands_work_outside_the_checkout_without_the_extras(site, 
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [site, absent]))}
 
     def boostlib(*arguments):
-        script = "import sys; from boostlib.experiments.cli import main; sys.exit(main())"
+        script = "import sys; from boostlib.cli import main; sys.exit(main())"
         return python("-c", script, *arguments, cwd=tmp_path, env=environment)
 
     boostlib("init", "book")

@@ -12,15 +12,15 @@ import joblib
 
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.datasets.kaggle import submission_csv
-from boostlib.experiments import tables
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.folders import digest, write_result
 from boostlib.experiments.models import unknown
 from boostlib.experiments.published import published_grid
 from boostlib.experiments.records import Record, read_record, record_text, unpack
+from boostlib.experiments.reports import tables
 from boostlib.experiments.templates import read_template, with_html
 from boostlib.experiments.training import check
-from boostlib.workbook.execution import execute_notebook
+from boostlib.notebooks.execution import execute_notebook
 
 # Untuned. Tables tend to be smaller and noisier than MNIST, and trees as deep as those for images memorise them.
 FOR_TABLES: dict[str, dict[str, Any]] = {

@@ -12,7 +12,7 @@ from typing import Any
 import nbformat
 
 from boostlib.experiments.records import Record, read_record
-from boostlib.workbook.execution import execute_notebook
+from boostlib.notebooks.execution import execute_notebook
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 

@@ -12,7 +12,6 @@ from tqdm import tqdm
 
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.datasets.sources import data_files
-from boostlib.experiments import tables
 from boostlib.experiments.comparison import submission
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.folders import SUPERSEDED, claim, digest, make_room, set_aside, write_result
@@ -20,10 +19,11 @@ from boostlib.experiments.grid import Grid
 from boostlib.experiments.models import unknown
 from boostlib.experiments.points import Materials, Outcome, run_here, run_on_cluster
 from boostlib.experiments.records import Record, flat_parameters, read_record, save_record
+from boostlib.experiments.reports import tables
 from boostlib.experiments.templates import read_template, with_html
 from boostlib.experiments.training import METRICS, check
 from boostlib.files import write_atomically
-from boostlib.workbook.execution import execute_notebook
+from boostlib.notebooks.execution import execute_notebook
 
 _SUMMARIES = ("report.html", "report.ipynb", "ranking.csv", "submission.csv")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from boostlib.workbook.chapters import find_chapters, read_notebook
-from boostlib.workbook.equations import TAG, Equation, find_equations
+from boostlib.notebooks.chapters import find_chapters, read_notebook
+from boostlib.notebooks.equations import TAG, Equation, find_equations
 
 INDEX = "docs/book/equations"
 

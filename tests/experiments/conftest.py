@@ -30,7 +30,7 @@ def start(tmp_path):
     processes = []
 
     def start(*arguments):
-        code = "import signal, sys; from boostlib.experiments.cli import main;"
+        code = "import signal, sys; from boostlib.cli import main;"
         code += "signal.signal(signal.SIGINT, signal.default_int_handler);"  # a background job ignores it
         code += "sys.exit(main())"
         command = [sys.executable, "-c", code, *map(str, arguments)]

@@ -1,6 +1,6 @@
 import pytest
 
-from boostlib.experiments.cli import main
+from boostlib.cli import main
 from boostlib.experiments.grid import read_grid
 from boostlib.resources import resource
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from boostlib.cli import main
 from boostlib.experiments import published, published_records
-from boostlib.experiments.cli import main
 from boostlib.experiments.records import pack, read_record, save_record, unpack
 
 GRID = """

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from boostlib.cli import main
 from boostlib.datasets import load_dataset, load_mnist
 from boostlib.experiments import comparison, load_records
-from boostlib.experiments.cli import main
 from boostlib.resources import resource
 
 

@@ -11,9 +11,9 @@ import nbformat
 import pandas as pd
 import pytest
 
+from boostlib.cli import main
 from boostlib.datasets import load_dataset
 from boostlib.experiments import experiment, load_records, read_records, records, sweep
-from boostlib.experiments.cli import main
 from boostlib.experiments.grid import read_grid
 from boostlib.experiments.points import Materials, Outcome, run_point
 from boostlib.experiments.training import train

@@ -7,8 +7,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from boostlib.notebooks.equations import Equation, find_equations
 from boostlib.resources import resource
-from boostlib.workbook.equations import Equation, find_equations
 
 
 def equation(name, number):

@@ -7,8 +7,8 @@ import nbformat
 from nbformat import NotebookNode
 
 from boostlib.files import write_atomically
-from boostlib.workbook.execution import NotebookError, execute_notebook
-from boostlib.workbook.guards import faults
+from boostlib.notebooks.execution import NotebookError, execute_notebook
+from boostlib.notebooks.guards import faults
 
 # No version numbers: a refresh under another Python must leave no diff.
 _METADATA = {

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from boostlib.datasets.sources import OPTIONS
-from boostlib.experiments import published, tables
+from boostlib.experiments import published
 from boostlib.experiments.comparison import run_comparison
 from boostlib.experiments.grid import Grid, read_grid
+from boostlib.experiments.reports import tables
 from boostlib.experiments.sweep import run_sweep, write_report
 from boostlib.experiments.templates import copy_workbook
-from boostlib.workbook.execution import NotebookError
+from boostlib.notebooks.execution import NotebookError
 
 _SHOWN_RANKS = 20
 

@@ -1,15 +1,15 @@
-"""`python -m boostlib.workbook`: execute the chapters through papermill."""
+"""`python -m boostlib.notebooks`: execute the chapters through papermill."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from boostlib.workbook.chapters import find_chapters, refresh, rerun
-from boostlib.workbook.execution import NotebookError
+from boostlib.notebooks.chapters import find_chapters, refresh, rerun
+from boostlib.notebooks.execution import NotebookError
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m boostlib.workbook", description="Execute the chapters.")
+    parser = argparse.ArgumentParser(prog="python -m boostlib.notebooks", description="Execute the chapters.")
     commands = parser.add_subparsers(dest="command", required=True)
     refreshing = commands.add_parser("refresh", help="replace the stored outputs")
     rerunning = commands.add_parser("rerun", help="run with another seed, leaving the chapters as they are")

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.stats import ttest_rel
 
 from boostlib.arrays import Floats
-from boostlib.experiments.figures import logarithmic, point_style, style
 from boostlib.experiments.records import Record, labels_and_predictions
-from boostlib.experiments.tables import describe, ranked_groups, repeats, title, varied
+from boostlib.experiments.reports.figures import logarithmic, point_style, style
+from boostlib.experiments.reports.tables import describe, ranked_groups, repeats, title, varied
 from boostlib.workbook import panel, panels
 
 Groups = Mapping[str, Sequence[Record]]  # the repeats of each setting, by name

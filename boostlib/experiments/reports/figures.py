@@ -15,7 +15,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from boostlib import workbook
 from boostlib.datasets import Dataset
 from boostlib.experiments.records import Record, flat_parameters, labels_and_predictions
-from boostlib.experiments.tables import describe, error_interval, ranked_groups, title, varied
+from boostlib.experiments.reports.tables import describe, error_interval, ranked_groups, title, varied
 from boostlib.workbook import COLOURS, FAMILIES, panel, panels
 
 _LABELS = {"error": "error (%)", "log_loss": "log loss", "rmse": "RMSE", "mae": "MAE"}

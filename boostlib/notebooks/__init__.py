@@ -1,0 +1,1 @@
+"""Notebooks as files: executing them, refreshing the chapters, and checking their conventions."""
