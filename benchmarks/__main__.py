@@ -1,4 +1,4 @@
-"""Time boostlib beside XGBoost, LightGBM and scikit-learn. All the workloads take about twenty minutes."""
+"""Time boostlib beside XGBoost, LightGBM and scikit-learn. All the workloads take about a quarter of an hour."""
 
 import argparse
 import json

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.datasets import make_classification
 
+from benchmarks.tables import table as table
 from boostlib.arrays import Array, Matrix
 from boostlib.datasets import load_mnist
 
@@ -35,6 +36,23 @@ def sparse(scale: float) -> Data:
 def counts(scale: float) -> Data:
     """Like the words' plain counts. A column has only a few values, so its histogram is small."""
     return _documents(scale, lambda rng, size: rng.geometric(0.5, size))
+
+
+def hashed(scale: float, words: str) -> Data:
+    """Documents of 20 different words, hashed into 2²⁰ columns. A weighted sum sets the label.
+
+    With "zipf" a word's frequency is inverse to its rank, as in a language. With "uniform" every word is rare.
+    """
+    n, width, length = int(20_000 * scale), 2**20, 20
+    size, rng = n + n // 10, np.random.default_rng(0)
+    frequency = (1.0 + rng.permutation(width)) ** {"zipf": -1, "uniform": 0}[words]
+    draws = rng.choice(width, (size, 3 * length), p=frequency / frequency.sum())
+    columns = np.array([sorted(list(dict.fromkeys(row))[:length]) for row in draws.tolist()])
+    ones = np.ones(columns.size, np.float32)
+    X = scipy.sparse.csr_matrix((ones, columns.ravel(), length * np.arange(size + 1)), (size, width))
+    score = X @ (rng.normal(size=width) * np.sqrt(frequency))
+    y = (score > np.median(score)).astype(int)
+    return X[:n], y[:n], X[n:], y[n:]
 
 
 def _documents(scale: float, draw: Callable[[np.random.Generator, int], Array]) -> Data:

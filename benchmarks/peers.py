@@ -48,13 +48,14 @@ def count_leaves(model: Any) -> int:
 
 
 def as_xgboost(model: Any) -> Any:
-    """A softmax NewtonBoostClassifier as an XGBClassifier that holds the same trees, in float32."""
-    from xgboost import XGBClassifier
+    """A second-order regressor or softmax classifier as an XGBoost model with the same trees, in float32."""
+    from sklearn.base import is_classifier
+    from xgboost import XGBClassifier, XGBRegressor
 
-    # A fit with the same classes, features and rounds supplies everything in the file but the trees.
-    classes = np.arange(len(model.classes_))
-    twin = XGBClassifier(n_estimators=model.n_rounds_, n_jobs=1)
-    twin.fit(np.zeros((len(classes), model.n_features_in_)), classes)
+    # A fit with the same outputs, features and rounds supplies everything in the file but the trees.
+    kind = XGBClassifier if is_classifier(model) else XGBRegressor
+    y = np.arange(len(model.classes_) if is_classifier(model) else 1)
+    twin = kind(n_estimators=model.n_rounds_, n_jobs=1).fit(np.zeros((len(y), model.n_features_in_)), y)
     document = json.loads(twin.get_booster().save_raw("json"))
     document["learner"]["learner_model_param"]["base_score"] = json.dumps(model.model_.start.tolist())
     for entry, tree in zip(

@@ -1,13 +1,14 @@
 """A record as Markdown, for the terminal and for docs/benchmarks.md."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from statistics import median
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
-from benchmarks.workloads import COLD, LONGER, SMALLER, WARM, WORKLOADS
-from boostlib.workbook.timings import Record, duration, gains, provenance, ratios, spread
+from benchmarks.workloads import ALONE, COLD, LONGER, SMALLER, WARM, WORKLOADS, by_case
+from boostlib.workbook.timings import Record, duration, gains, provenance, ratios, rounded, spread
 
 PEERS = ("LightGBM", "XGBoost", "scikit-learn")
+LIBRARIES = ("boostlib", "XGBoost", "LightGBM")
 MARK = "<!-- The rest is written by python -m benchmarks --publish. -->"
 LATER = "later_round_seconds"
 
@@ -45,12 +46,21 @@ def title(name: str, work: Record) -> str:
     return WORKLOADS[name].title + (f" (scaled by {work['scale']:g})" if work["scale"] < 1 else "")
 
 
+def speed(runs: Record, other: str) -> list[float]:
+    """The other run's time over boostlib's, in each repeat."""
+    return ratios(values(runs[other]), values(runs["boostlib"]))
+
+
+def quicker_peer(runs: Record) -> str:
+    return min((peer for peer in PEERS if peer in runs), key=lambda peer: median(values(runs[peer])))
+
+
 def speeds(name: str, runs: Record) -> Iterator[Figure]:
-    """A peer's time over boostlib's."""
-    target = WORKLOADS[name].target or ()
+    """The speed against each peer. Only that against the quicker one has a target."""
     for peer in (peer for peer in PEERS if peer in runs):
         ours, theirs = runs["boostlib"], runs[peer]
-        yield Figure(peer, ratios(values(theirs), values(ours)), *target)
+        target = WORKLOADS[name].target if peer == quicker_peer(runs) else ()
+        yield Figure(peer, speed(runs, peer), *target)
         if values(theirs, LATER):
             yield Figure(f"{peer}, a later round", ratios(values(theirs, LATER), values(ours, LATER)))
         if LONGER in runs:
@@ -61,7 +71,7 @@ def speeds(name: str, runs: Record) -> Iterator[Figure]:
 
 
 def costs(name: str, runs: Record) -> Iterator[Figure]:
-    """Memory, growth with the rows, and compilation."""
+    """Memory, growth with the rows, latency and compilation."""
 
     def ratio(above: str, below: str, field: str) -> list[float]:
         return ratios(values(runs[above], field), values(runs[below], field))
@@ -73,6 +83,12 @@ def costs(name: str, runs: Record) -> Iterator[Figure]:
         yield Figure(
             "Peak memory, against LightGBM's", ratio("boostlib", "LightGBM", "peak_mb"), 1 / 2, 1 / 3
         )
+    if name == "dense":
+        yield Figure(
+            "Memory added, against LightGBM's", ratios(added("boostlib"), added("LightGBM")), 1.25, 0.8
+        )
+    if name == "predict-row":
+        yield Figure("Time", [1e6 * seconds for seconds in values(runs["boostlib"])], unit=" µs")
     if SMALLER in runs:
         yield Figure("Ten times the rows: time", ratio("boostlib", SMALLER, "seconds"), 12)
         yield Figure("Ten times the rows: peak memory", ratio("boostlib", SMALLER, "peak_mb"), 10)
@@ -86,27 +102,84 @@ def costs(name: str, runs: Record) -> Iterator[Figure]:
 
 def details(runs: Record) -> Iterator[list[str]]:
     forms = {"seconds": duration, LATER: duration, "system_seconds": "{:.1f} s".format}
-    forms |= {"peak_mb": "{:,.0f} MB".format, "error": "{:.2%}".format, "leaves": "{:,.0f}".format}
+    forms |= {"peak_mb": "{:,.0f} MB".format, "error": "{:.2%}".format}
+    forms |= {"loss": "{:#.4g}".format, "leaves": "{:,.0f}".format}
     for name, run in runs.items():
         found = ((form, values(run, field)) for field, form in forms.items())
         yield [name, *(form(median(repeats)) if repeats else "" for form, repeats in found)]
 
 
-def report(record: Record) -> str:
-    fast, costly, every = [], [], []
+def table_speeds(name: str, cases: Record) -> list[str]:
+    """The speed on each table, and the verdict on their geometric mean. A loss on any table is a miss."""
+    each = [speed(runs, quicker_peer(runs)) for runs in cases.values()]
+    means = [geometric_mean(repeat) for repeat in zip(*each, strict=True)]
+    _, mean, target, verdict = Figure("", means, *WORKLOADS[name].target).cells(True)
+    if slower := [case for case, repeats in zip(cases, each, strict=True) if median(repeats) < 1]:
+        verdict = f"**missed**, **slower** on {', '.join(slower)}"
+    return [*(f"{rounded(median(repeats))}×" for repeats in each), mean, target, verdict]
+
+
+def side_by_side(cases: Record, field: str, form: Callable[[float], str]) -> list[str]:
+    """A cell for each table, with every library's median."""
+    return [
+        " / ".join(form(median(values(runs[name], field))) if name in runs else "-" for name in LIBRARIES)
+        for runs in cases.values()
+    ]
+
+
+def grids(record: Record) -> tuple[str, str]:
+    """Work by table: the speeds, and the times and losses behind them. Work on the same tables shares a grid."""
+    groups: dict[tuple[str, ...], Record] = {}
     for name, work in record.items():
-        if name != "ladder":
-            runs, label = work["runs"], title(name, work)
+        groups.setdefault(tuple(by_case(work["runs"])), {})[name] = work
+    fast, every = [], []
+    for tables, works in groups.items():
+        summary, times, losses = [], [], []
+        for name, work in works.items():
+            cases, label = by_case(work["runs"]), title(name, work)
+            summary.append([label, *table_speeds(name, cases)])
+            times.append([label, *side_by_side(cases, "seconds", lambda seconds: rounded(1000 * seconds))])
+            losses.append([label, *side_by_side(cases, "loss", "{:#.4g}".format)])
+        fast.append(table(["Work", *tables, "Geometric mean", "Must / aim", "Verdict"], summary))
+        every += [table(["Milliseconds", *tables], times), table(["Test loss", *tables], losses)]
+    return "\n\n".join(fast), "\n\n".join(every)
+
+
+def thread_rows(name: str, work: Record) -> list[list[str]]:
+    rows = []
+    for case, runs in by_case(work["runs"]).items():
+        time = duration(median(values(runs["boostlib"])))
+        against_one = Figure(time, speed(runs, ALONE), *WORKLOADS[name].target)
+        rows.append([case, *against_one.cells(True), spread(speed(runs, "XGBoost"))])
+    return labelled(title(name, work), rows)
+
+
+def report(record: Record) -> str:
+    on_tables, threads, fast, costly, every = {}, [], [], [], []
+    for name, work in record.items():
+        runs, label = work["runs"], title(name, work)
+        case, first = next(iter(by_case(runs).items()))
+        if ALONE in first:
+            threads += thread_rows(name, work)
+        elif case:
+            on_tables[name] = work
+        elif name != "ladder":
             fast += labelled(label, [figure.cells(True) for figure in speeds(name, runs)])
             costly += labelled(label, [figure.cells(False) for figure in costs(name, runs)])
             every += labelled(label, list(details(runs)))
-    fields = ["Time", "A later round", "System time", "Peak memory", "Test error", "Leaves"]
+    table_speed, table_details = grids(on_tables)
+    fields = ["Time", "A later round", "System time", "Peak memory", "Test error", "Test loss", "Leaves"]
     sections = {
-        "Speed": table(["Work", "Against", "boostlib's speed", "Must / aim", "Verdict"], fast),
-        "Memory, growth and compilation": table(
+        "Speed on real tables, against the quicker peer": table_speed,
+        "Speed on other work": table(["Work", "Against", "boostlib's speed", "Must / aim", "Verdict"], fast),
+        "Memory, growth, latency and compilation": table(
             ["Work", "Cost", "boostlib", "At most / aim", "Verdict"], costly
         ),
-        "Every run": table(["Work", "Run", *fields], every),
+        "Threads": table(
+            ["Work", "Case", "Time", "Against one thread", "Must", "Verdict", "Against XGBoost"], threads
+        ),
+        f"Every run on real tables: {' / '.join(LIBRARIES)}": table_details,
+        "Every other run": table(["Work", "Run", *fields], every),
         "Steps": steps_table(record["ladder"]) if "ladder" in record else "",
         "Conditions": provenance(record.values()),
     }

@@ -1,4 +1,4 @@
-"""Running a workload: data first, then a fresh process for every measurement, the libraries taking turns."""
+"""Running a workload: data first, then the measurements in fresh processes, the libraries taking turns."""
 
 import json
 import math
@@ -7,14 +7,16 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from benchmarks import data, worker
 from benchmarks.peers import as_xgboost
-from benchmarks.workloads import THREADS, Run, Workload
+from benchmarks.workloads import COLD, THREADS, Run, Workload
 
 
 def measure(workload: Workload, repeats: int, scale: float, folder: Path) -> dict[str, Any]:
@@ -22,17 +24,30 @@ def measure(workload: Workload, repeats: int, scale: float, folder: Path) -> dic
     runs = {name: scaled(run, scale) for name, run in workload.runs.items()}
     paths = {name: data_file(run.data, scale, folder) for name, run in runs.items()}
     tasks = {run.task for run in runs.values()}
-    if "predict" in tasks:
+    if tasks & {"predict", "predict_row"}:
         share_trees(runs["boostlib"], runs["XGBoost"], paths["boostlib"])
     measured: dict[str, Any] = {name: run._asdict() | {"results": []} for name, run in runs.items()}
-    for repeat in range(repeats):
-        cache = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)} if "first_fit" in tasks else {}
-        # Every other repeat goes backwards, so that a machine which drifts favours nobody.
-        # An empty cache must be met first, though.
-        for name in reversed(runs) if repeat % 2 and not cache else runs:
-            print(f"{workload.title}: {name}, {repeat + 1} of {repeats}", file=sys.stderr)
-            measured[name]["results"].append(in_fresh_process(runs[name], paths[name], cache))
+    for names, variables in processes(workload, repeats, folder):
+        print(f"{workload.title}: {names[0] if len(names) == 1 else f'{len(names)} runs'}", file=sys.stderr)
+        results = in_fresh_process([(runs[name], paths[name]) for name in names], variables)
+        for name, result in zip(names, results, strict=True):
+            measured[name]["results"].append(result)
     return measured
+
+
+def processes(workload: Workload, repeats: int, folder: Path) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """The runs of each process in order, and its environment variables."""
+    names = list(workload.runs)
+    # Every other repeat goes backwards, so that a machine which drifts favours nobody.
+    turns = [name for repeat in range(repeats) for name in (names[::-1] if repeat % 2 else names)]
+    if workload.one_process:
+        yield turns, {}
+    elif COLD in names:  # each repeat must meet an empty cache first
+        for _ in range(repeats):
+            cache = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
+            yield from (([name], cache) for name in names)
+    else:
+        yield from (([name], {}) for name in turns)
 
 
 def scaled(run: Run, scale: float) -> Run:
@@ -45,29 +60,32 @@ def scaled(run: Run, scale: float) -> Run:
 def data_file(name: str, scale: float, folder: Path) -> Path:
     path = folder / f"{name}.pickle"
     if not path.exists():
+        function, *arguments = name.split()
+        arrays = getattr(data, function)(scale, *arguments)
         with path.open("wb") as file:
-            pickle.dump(getattr(data, name)(scale), file, protocol=5)  # which loads without a second copy
+            pickle.dump(arrays, file, protocol=5)  # which loads without a second copy
     return path
 
 
 def share_trees(ours: Run, theirs: Run, path: Path) -> None:
     """Give both libraries boostlib's trees, and make sure that they then predict alike."""
     if not worker.model_path(ours, path).exists():
-        in_fresh_process(ours._replace(task="fit"), path, {})
+        in_fresh_process([(ours._replace(task="fit"), path)], {})
     model, X = worker.new_model(ours), worker.load(path)[2]
     model.load_model(worker.model_path(ours, path))
     twin = as_xgboost(model)
-    np.testing.assert_allclose(twin.predict(X, output_margin=True), model.decision_function(X), atol=1e-4)
+    scores = model.decision_function(X) if is_classifier(model) else model.predict(X)
+    np.testing.assert_allclose(twin.predict(X, output_margin=True), scores, atol=1e-4)
     twin.save_model(worker.model_path(theirs, path))
 
 
-def in_fresh_process(run: Run, path: Path, variables: dict[str, str]) -> worker.Result:
-    command = [sys.executable, "-m", "benchmarks.worker", json.dumps(run), str(path)]
+def in_fresh_process(jobs: list[tuple[Run, Path]], variables: dict[str, str]) -> list[worker.Result]:
+    command = [sys.executable, "-m", "benchmarks.worker", *(json.dumps(job, default=str) for job in jobs)]
     environment = os.environ | {"OMP_NUM_THREADS": str(THREADS)} | variables
     for _ in range(3):  # the warm-up may compile, and then the fit
         done = subprocess.run(
             command, env=environment, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, check=True
         )
-        if result := json.loads(done.stdout.splitlines()[-1]):
-            return result
+        if results := json.loads(done.stdout.splitlines()[-1]):
+            return results
     raise RuntimeError("Every process compiles the kernels again. Set NUMBA_CACHE_DIR to a writable folder.")

@@ -1,4 +1,4 @@
-"""One measurement, in a process of its own. It imports only the library that it times, so memory is fair."""
+"""The measurements of one process. It imports only the libraries that it times, so memory is fair."""
 
 import json
 import os
@@ -6,11 +6,15 @@ import pickle
 import pkgutil
 import re
 import statistics
+import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks.peers import count_leaves, fit_by_rounds
 from benchmarks.workloads import THREADS, Run
@@ -22,6 +26,21 @@ WARM_UP = 3000  # rows of an untimed fit, which loads the library's code
 def memory(field: str) -> float:
     """Resident megabytes: "VmRSS" now, or "VmHWM" at the peak. `getrusage` would count the parent's peak too."""
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
+
+
+def reset_peak() -> None:
+    """Make Linux forget the peak so far, which loading the data or warming up may have set."""
+    Path("/proc/self/clear_refs").write_text("5")
+
+
+def wait_until_idle() -> None:
+    """A library's threads spin for a while after its work, and would take a core from the next one."""
+    for _ in range(250):
+        used = time.process_time()
+        time.sleep(0.02)
+        if time.process_time() - used < 0.002:
+            return
+    raise RuntimeError("Some thread is still spinning five seconds after its work ended.")
 
 
 def seconds(action: Callable[[], Any]) -> float:
@@ -39,34 +58,59 @@ def new_model(run: Run, **changes: Any) -> Any:
     return pkgutil.resolve_name(run.model)(**run.settings | changes)
 
 
-def stop_if_compiled() -> None:
+@contextmanager
+def stop_if_compiled(run: Run) -> Iterator[None]:
     """Compiling costs time and memory, so ask for another process, which will find the kernels in the cache."""
-    kernels = [
-        value
-        for name, module in list(sys.modules.items())
-        if name.startswith("boostlib.")
-        for value in vars(module).values()
-        if hasattr(value, "py_func")
-    ]
-    if any(kernel.stats.cache_misses for kernel in kernels):
+    if not run.model.startswith("boostlib."):  # importing Numba would add to a peer's memory
+        yield
+        return
+    from numba.core.event import install_recorder
+
+    with install_recorder("numba:compile") as compilations:
+        yield
+    if compilations.buffer:
         print("null")
         sys.exit()
 
 
+def warm_seconds(action: Callable[[], Any]) -> float:
+    """`mean_seconds` in an otherwise idle process, taken again if a kernel was compiled or loaded meanwhile."""
+    from numba.core.event import install_recorder
+
+    wait_until_idle()
+    with install_recorder("numba:compiler_lock") as loads:
+        time_taken = mean_seconds(action)
+    return mean_seconds(action) if loads.buffer else time_taken
+
+
+def quality(model: Any, X: Any, y: Any) -> Result:
+    """What shows whether two libraries did the same work. The loss is the log loss, or the RMSE."""
+    result = {"leaves": count_leaves(model)}
+    if not hasattr(model, "classes_"):
+        return result | {"loss": float(np.sqrt(np.mean((model.predict(X) - y) ** 2)))}
+    likelihoods = model.predict_proba(X)[y[:, None] == model.classes_]
+    return result | {
+        "loss": float(-np.log(likelihoods).mean()),
+        "error": float((model.predict(X) != y).mean()),
+    }
+
+
 def outcome(model: Any, X: Any, y: Any) -> Result:
-    """The peak memory so far, and then what shows whether two libraries did the same work."""
-    peak = memory("VmHWM")
-    return {"peak_mb": peak, "error": float((model.predict(X) != y).mean()), "leaves": count_leaves(model)}
+    """The peak memory so far, before testing the model can raise it."""
+    return {"peak_mb": memory("VmHWM")} | quality(model, X, y)
 
 
 def fit(run: Run, data: Path) -> Result:
     X, y, X_test, y_test = load(data)
-    new_model(run, n_estimators=1, max_depth=2).fit(X[:WARM_UP], y[:WARM_UP])
-    stop_if_compiled()
-    model, before, system, began = new_model(run), memory("VmRSS"), os.times().system, time.perf_counter()
-    ends = fit_by_rounds(model, X, y)
-    result = {"seconds": time.perf_counter() - began, "system_seconds": os.times().system - system}
-    stop_if_compiled()
+    with stop_if_compiled(run):
+        new_model(run, n_estimators=1, max_depth=2).fit(X[:WARM_UP], y[:WARM_UP])
+    model = new_model(run)
+    with stop_if_compiled(run):
+        reset_peak()
+        before = memory("VmRSS")
+        system, began = os.times().system, time.perf_counter()
+        ends = fit_by_rounds(model, X, y)
+        result = {"seconds": time.perf_counter() - began, "system_seconds": os.times().system - system}
     if len(ends) > 1:
         result["later_round_seconds"] = (ends[-1] - ends[0]) / (len(ends) - 1)
     result |= {"before_mb": before} | outcome(model, X_test, y_test)
@@ -75,19 +119,57 @@ def fit(run: Run, data: Path) -> Result:
     return result
 
 
+def short_fit(run: Run, data: Path) -> Result:
+    X, y, X_test, y_test = load(data)
+    new_model(run, n_estimators=2).fit(X[:WARM_UP], y[:WARM_UP])
+    model = new_model(run)
+    return {"seconds": warm_seconds(lambda: model.fit(X, y))} | quality(model, X_test, y_test)
+
+
+def busy_fit(run: Run, data: Path) -> Result:
+    """A fit beside two busy processes for each thread."""
+    spin = f"import os\nprint(flush=True)\nwhile os.getppid() == {os.getpid()}: sum(range(100_000))"
+    with ExitStack() as stack:
+        for _ in range(2 * THREADS):
+            rival = stack.enter_context(
+                subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE)
+            )
+            stack.callback(rival.kill)
+            rival.stdout.readline()  # it has started
+        return short_fit(run, data)
+
+
+def grid_search(run: Run, data: Path) -> Result:
+    """Six fits in a process for each core, each process with the model's own threads."""
+    from sklearn.model_selection import GridSearchCV
+
+    X, y = load(data)[:2]
+
+    def search(**changes: Any) -> None:
+        grid, model = {"learning_rate": [0.1, 0.3]}, new_model(run, **changes)
+        GridSearchCV(model, grid, cv=3, n_jobs=-1, refit=False, error_score="raise").fit(X, y)
+
+    search(n_estimators=2)  # starts the processes, and loads the library in them
+    return {"seconds": warm_seconds(search)}
+
+
 def model_path(run: Run, data: Path) -> Path:
     """Where a fit leaves its model, so that `predict` need not train again."""
     return data.with_name(f"{data.stem}-{run.model}-{run.settings['n_estimators']}.json")
 
 
-def predict(run: Run, data: Path) -> Result:
+def predict(run: Run, data: Path, rows: int | None = None) -> Result:
     X, y = load(data)[2:]
-    model = new_model(run)
+    model, batch = new_model(run), X[:rows]
     model.load_model(model_path(run, data))
-    model.predict(X)
-    stop_if_compiled()
-    times = [seconds(lambda: model.predict(X)) for _ in range(5)]
-    return {"seconds": statistics.median(times)} | outcome(model, X, y)
+    model.set_params(n_jobs=run.settings["n_jobs"])
+    model.predict(batch)
+    times = [warm_seconds(lambda: model.predict(batch)) for _ in range(5)]
+    return {"seconds": statistics.median(times)} | quality(model, X, y)
+
+
+def predict_row(run: Run, data: Path) -> Result:
+    return predict(run, data, rows=1)
 
 
 def first_fit(run: Run, data: Path) -> Result:
@@ -124,5 +206,5 @@ def mean_seconds(action: Callable[[], Any]) -> float:
 
 
 if __name__ == "__main__":
-    job = Run(*json.loads(sys.argv[1]))
-    print(json.dumps(globals()[job.task](job, Path(sys.argv[2]))))
+    jobs = [(Run(*fields), Path(data)) for fields, data in map(json.loads, sys.argv[1:])]
+    print(json.dumps([globals()[run.task](run, data) for run, data in jobs]))

@@ -6,10 +6,10 @@ THREADS = 2
 
 
 class Run(NamedTuple):
-    """The job of one process."""
+    """One measurement."""
 
     task: str  # a function of benchmarks.worker
-    data: str  # a function of benchmarks.data
+    data: str  # a function of benchmarks.data, and then any arguments
     model: str
     settings: dict[str, Any]
 
@@ -18,27 +18,99 @@ class Workload(NamedTuple):
     title: str
     repeats: int
     runs: dict[str, Run]
-    target: tuple[float, float] | None = (
-        None  # the speed that boostlib must reach against each peer, and its aim
-    )
+    target: tuple[float, ...] = ()  # the speed that boostlib must reach against the quicker peer, and its aim
+    one_process: bool = False  # for short runs, whose memory is not measured
 
 
 def second_order(
-    data: str, *peers: str, rounds: int, depth: int = 8, rate: float = 0.3, classes: int = 2, **more: str
+    data: str, *peers: str, rounds: int, depth: int = 8, rate: float = 0.3, classes: int = 2, **more: Any
 ) -> dict[str, Run]:
-    """boostlib and the named peers, set to grow trees by the same rules."""
+    """boostlib and the named peers, set to grow trees by the same rules. No classes means regression."""
+    kind = "Classifier" if classes else "Regressor"
     shared = {"n_estimators": rounds, "max_depth": depth, "n_jobs": THREADS, "random_state": 0}
-    # LightGBM's softmax Hessian is K/(K − 1)·p(1 − p), where the others have 2p(1 − p).
-    unit = classes / (classes - 1) / 2
     ours = shared | {"learning_rate": rate, "min_child_weight": 1, "reg_lambda": 1} | more
-    theirs = shared | {"learning_rate": rate * unit, "min_child_weight": unit, "reg_lambda": unit}
-    theirs |= {"num_leaves": 2**depth, "min_child_samples": 1, "verbose": -1}
     runs = {
-        "boostlib": Run("fit", data, "boostlib.NewtonBoostClassifier", ours),
-        "XGBoost": Run("fit", data, "xgboost.XGBClassifier", ours),
-        "LightGBM": Run("fit", data, "lightgbm.LGBMClassifier", theirs),
+        "boostlib": Run("fit", data, f"boostlib.NewtonBoost{kind}", ours),
+        "XGBoost": Run("fit", data, f"xgboost.XGB{kind}", for_xgboost(ours)),
+        "LightGBM": Run("fit", data, f"lightgbm.LGBM{kind}", for_lightgbm(ours, classes)),
     }
     return {name: runs[name] for name in ("boostlib", *peers)}
+
+
+def for_xgboost(ours: dict[str, Any]) -> dict[str, Any]:
+    """XGBoost cannot count a leaf's rows, but under squared loss their weight is their number."""
+    theirs = dict(ours)
+    theirs["min_child_weight"] = theirs.pop("min_samples_leaf", ours["min_child_weight"])
+    return theirs
+
+
+def for_lightgbm(ours: dict[str, Any], classes: int) -> dict[str, Any]:
+    # LightGBM's softmax Hessian is K/(K − 1)·p(1 − p), where the others have 2p(1 − p).
+    unit = classes / (classes - 1) / 2 if classes else 1
+    theirs = ours | {name: ours[name] * unit for name in ("learning_rate", "min_child_weight", "reg_lambda")}
+    theirs["num_leaves"] = 2 ** ours["max_depth"]
+    theirs["min_child_samples"] = theirs.pop("min_samples_leaf", 1)
+    if "subsample" in ours:
+        theirs["subsample_freq"] = 1  # without which it samples nothing
+    return theirs | {"verbose": -1}
+
+
+def with_task(task: str, runs: dict[str, Run]) -> dict[str, Run]:
+    return {name: run._replace(task=task) for name, run in runs.items()}
+
+
+def in_cases(cases: dict[str, dict[str, Run]]) -> dict[str, Run]:
+    """The runs of several comparisons, each named by its case and its library."""
+    return {f"{case}: {name}": run for case, runs in cases.items() for name, run in runs.items()}
+
+
+def by_case(runs: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The reverse of `in_cases`."""
+    cases: dict[str, dict[str, Any]] = {}
+    for label, run in runs.items():
+        case, _, name = label.rpartition(": ")
+        cases.setdefault(case, {})[name] = run
+    return cases
+
+
+def on_table(table: str, **changes: Any) -> dict[str, Run]:
+    settings = {"rounds": 300, "depth": 6, "rate": 0.1, "classes": 0} | changes
+    return with_task("short_fit", second_order(f"table {table}", "XGBoost", "LightGBM", **settings))
+
+
+def three_tables(title: str, target: tuple[float, float], variant: str = "plain", **changes: Any) -> Workload:
+    cases = {table: on_table(f"{table} {variant}", **changes) for table in TABLES}
+    return Workload(title, 3, in_cases(cases), target, one_process=True)
+
+
+def best_first(table: str) -> dict[str, Run]:
+    """LightGBM's defaults, and the GBDT that grows such trees."""
+    shared = {"n_estimators": 100, "n_jobs": THREADS, "random_state": 0}
+    ours = shared | {"max_depth": None, "max_leaf_nodes": 31, "min_samples_leaf": 20}
+    return {
+        "boostlib": Run("short_fit", f"table {table} plain", "boostlib.GBDTRegressor", ours),
+        "LightGBM": Run(
+            "short_fit", f"table {table} plain", "lightgbm.LGBMRegressor", shared | {"verbose": -1}
+        ),
+    }
+
+
+def first_order(table: str, rounds: int, depth: int) -> dict[str, Run]:
+    """GBDT for two classes. With λ = 0 the peers take the same step in a leaf, but weigh splits by the Hessian."""
+    runs = on_table(table, rounds=rounds, depth=depth, classes=2, reg_lambda=0, min_child_weight=0.001)
+    ours = {"n_estimators": rounds, "max_depth": depth, "n_jobs": THREADS, "random_state": 0}
+    return runs | {"boostlib": runs["boostlib"]._replace(model="boostlib.GBDTClassifier", settings=ours)}
+
+
+def threaded(task: str, table: str, rounds: int, n_jobs: int = THREADS) -> dict[str, Run]:
+    """boostlib and XGBoost with `n_jobs` threads, and boostlib with one."""
+    many = on_table(table, rounds=rounds, n_jobs=n_jobs)
+    one = on_table(table, rounds=rounds, n_jobs=1)
+    return with_task(task, {ALONE: one["boostlib"], "boostlib": many["boostlib"], "XGBoost": many["XGBoost"]})
+
+
+def hashed(words: str) -> dict[str, Run]:
+    return second_order(f"hashed {words}", "XGBoost", rounds=10, depth=6)
 
 
 def recipe(peer: str, rounds: int = 100) -> dict[str, Run]:
@@ -58,45 +130,82 @@ def classic(ours: str, theirs: str, rounds: int, depth: int) -> dict[str, Run]:
 
 LONGER, SMALLER = "boostlib, 20 rounds", "boostlib, a tenth of the rows"
 COLD, WARM = "after installing", "in a later process"
+ALONE = "boostlib, one thread"
+TABLES = ("ames", "diamonds", "flights")
 
 _DENSE = second_order("dense", "LightGBM", "XGBoost", rounds=100, rate=0.1)
 _FIRST = second_order("small_dense", rounds=2)["boostlib"]._replace(task="first_fit")
+_DIAMONDS = second_order("table diamonds plain", "XGBoost", rounds=300, depth=6, rate=0.1, classes=0)
+
+# Keep these out of any tuning: they tell whether a gain on the three tables holds elsewhere.
+_UNSEEN = {
+    "pbc": on_table("pbc", rounds=200, depth=3, classes=3),
+    "pd_speech": on_table("pd_speech", rounds=100, depth=4, classes=2, colsample_bynode=0.3),
+    "loans": on_table("loans_full_schema", rounds=50, depth=10),
+    "gss_wages": on_table("gss_wages", rounds=200, depth=8, max_bin=32),
+    "Fertility": first_order("Fertility", rounds=100, depth=4),
+}
+_SMALL = {
+    "320 rows of ames": threaded("short_fit", "ames few", 300),
+    "ames": threaded("short_fit", "ames plain", 300),
+}
+_CROWDED = {
+    "Eight threads asked for": threaded("short_fit", "diamonds plain", 100, n_jobs=8),
+    "Beside four busy processes": threaded("busy_fit", "diamonds plain", 100),
+    "In `GridSearchCV(n_jobs=-1)`": threaded("grid_search", "diamonds plain", 50),
+}
 
 WORKLOADS = {
-    "recipe": Workload("MNIST recipe, 100 rounds", 2, recipe("LightGBM"), (2.5, 5)),
-    "recipe-start": Workload("MNIST recipe, 3 rounds", 3, recipe("XGBoost", rounds=3)),
+    "regression": three_tables("Regression", (1.5, 3)),
+    "binary": three_tables("Two classes", (1.5, 3), "binary", classes=2),
+    "multiclass": three_tables("Four classes", (1.5, 3), "multiclass", classes=4, rounds=75),
+    "missing": three_tables("Missing values", (1.5, 3), "missing"),
+    "sampled": three_tables("Sampled", (1.3, 2.5), subsample=0.8, colsample_bytree=0.8, min_samples_leaf=20),
+    "leaves": Workload(
+        "31 leaves", 3, in_cases({table: best_first(table) for table in TABLES}), (1.2, 2), one_process=True
+    ),
+    "unseen": Workload("Unseen", 3, in_cases(_UNSEEN), (1.5, 3), one_process=True),
+    "threads": Workload("Small tables", 5, in_cases(_SMALL), (1,), one_process=True),
+    "crowded": Workload("Crowded cores", 3, in_cases(_CROWDED), one_process=True),
+    "predict-table": Workload(
+        "Predicting 10,788 diamonds", 5, with_task("predict", _DIAMONDS), (2, 3), one_process=True
+    ),
+    "predict-row": Workload(
+        "Predicting one diamond", 5, with_task("predict_row", _DIAMONDS), one_process=True
+    ),
+    "recipe": Workload("MNIST recipe, 100 rounds", 2, recipe("LightGBM"), (3, 5)),
+    "recipe-start": Workload("MNIST recipe, 3 rounds", 1, recipe("XGBoost", rounds=3)),
     "predict": Workload(
-        "Predicting 10,000 images",
-        3,
-        {name: run._replace(task="predict") for name, run in recipe("XGBoost").items()},
-        (1, 2),
+        "Predicting 10,000 images", 3, with_task("predict", recipe("XGBoost")), (1, 2), one_process=True
     ),
     "dense": Workload(
-        "Dense, 100 trees", 3, _DENSE | {SMALLER: _DENSE["boostlib"]._replace(data="small_dense")}, (1.2, 2)
+        "Dense, 100 trees", 3, _DENSE | {SMALLER: _DENSE["boostlib"]._replace(data="small_dense")}, (2, 3)
     ),
     "sparse": Workload("Sparse, 50 trees", 2, second_order("sparse", "LightGBM", rounds=50), (1, 2)),
-    "sparse-start": Workload("Sparse, 5 trees", 3, second_order("sparse", "XGBoost", rounds=5), (1, 2)),
+    "sparse-start": Workload("Sparse, 5 trees", 1, second_order("sparse", "XGBoost", rounds=5), (1, 2)),
     "counts": Workload(
-        "Sparse counts, 50 trees", 3, second_order("counts", "LightGBM", "XGBoost", rounds=50), (1, 2)
+        "Sparse counts, 50 trees", 2, second_order("counts", "LightGBM", "XGBoost", rounds=50), (1, 2)
     ),
+    "hashed": Workload("Hashed Zipf words, 10 trees", 2, hashed("zipf"), (0.5, 2)),
+    "hashed-uniform": Workload("Hashed uniform words, 10 trees", 2, hashed("uniform"), (0.5, 2)),
     "exact": Workload(
         "Exact search, 20 trees",
-        3,
+        2,
         second_order("small_dense", "XGBoost", rounds=20, rate=0.1, tree_method="exact"),
         (1, 2),
     ),
     "gbdt": Workload(
         "GBDT, 1 round",
-        2,
+        1,
         classic("boostlib.GBDTClassifier", "sklearn.ensemble.GradientBoostingClassifier", rounds=1, depth=6),
         (30, 100),
     ),
     "samme": Workload(
         "SAMME, 2 rounds",
-        3,
+        2,
         classic("boostlib.AdaBoostClassifier", "benchmarks.peers.samme", rounds=2, depth=10),
         (30, 100),
     ),
-    "compile": Workload("First fit", 3, {COLD: _FIRST, WARM: _FIRST}),
+    "compile": Workload("First fit", 2, {COLD: _FIRST, WARM: _FIRST}),
     "ladder": Workload("The steps of chapter 12", 3, {"boostlib": Run("ladder", "mnist", "", {})}),
 }
