@@ -36,11 +36,10 @@ SOURCES = {
 
 
 def numbers(column: pd.Series) -> Array:
-    """Text becomes its place in sorted order. What is missing stays missing."""
+    """Text becomes its place in sorted order. Missing text is −1: in ames it is the category "None", misread."""
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float)
-    codes = pd.factorize(column, sort=True)[0]
-    return np.where(codes < 0, np.nan, codes)
+    return pd.factorize(column, sort=True)[0].astype(float)
 
 
 def read(name: str) -> tuple[Array, Array]:

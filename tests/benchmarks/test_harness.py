@@ -1,15 +1,20 @@
 """The benchmarks compare like with like, and report what they measured. Nothing here depends on a time."""
 
 import json
+import os
 import subprocess
+import sys
+from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
+from sklearn.metrics import log_loss, root_mean_squared_error
 
 from benchmarks import __main__ as command
-from benchmarks import report, runner, worker
+from benchmarks import data, report, runner, tables, worker
 from benchmarks.peers import as_xgboost, count_leaves, fit_by_rounds
-from benchmarks.workloads import LONGER, WORKLOADS, Run, Workload
+from benchmarks.workloads import ALONE, COLD, LONGER, WARM, WORKLOADS, Run, Workload, by_case, in_cases
 from boostlib.datasets import load_mnist
 from boostlib.threads import Threads
 from boostlib.workbook import ladder, timings
@@ -53,13 +58,131 @@ def test_trees_copied_into_xgboost_give_the_same_scores(digits):
     )
 
 
-def test_libraries_take_turns_in_alternating_order(monkeypatch, tmp_path):
-    calls = []
-    monkeypatch.setattr(runner, "in_fresh_process", lambda run, *_: calls.append(run.model) or len(calls))
+def test_a_regressor_copied_into_xgboost_predicts_the_same():
+    X, y, X_test, _ = tables.table(0.01, "diamonds")
+    model = models("predict-table", n_estimators=3)["boostlib"].fit(X, y)
+    np.testing.assert_allclose(as_xgboost(model).predict(X_test), model.predict(X_test), rtol=1e-6)
+
+
+@pytest.mark.parametrize("work", ["regression", "binary", "multiclass", "sampled", "leaves"])
+def test_the_settings_for_a_table_make_the_libraries_grow_the_same_trees(work):
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 20, (2000, 3)).astype(float)
+    y = X[:, 0] + X[:, 1] + rng.normal(0, 5, len(X))
+    classes = {"binary": 2, "multiclass": 4}.get(work)
+    y = tables.quantile_classes(y, classes) if classes else y
+    changes = {"sampled": {"subsample": 1.0, "colsample_bytree": 1.0}, "leaves": {}}.get(
+        work, {"max_depth": 2}
+    )
+    fitted = by_case(models(work, n_estimators=2, n_jobs=1, **changes))["ames"]
+    ours, *peers = (
+        model.fit(X, y).predict_proba(X) if classes else model.fit(X, y).predict(X)
+        for model in fitted.values()
+    )
+    for theirs in peers:
+        np.testing.assert_allclose(theirs, ours, rtol=1e-4)
+
+
+def test_every_library_samples_the_rows():
+    X = np.random.default_rng(0).normal(size=(200, 1))
+    seeded = [
+        by_case(models("sampled", n_estimators=2, n_jobs=1, random_state=seed))["ames"] for seed in (1, 2)
+    ]
+    for one, other in zip(*(fitted.values() for fitted in seeded), strict=True):
+        assert (one.fit(X, X[:, 0]).predict(X) != other.fit(X, X[:, 0]).predict(X)).any()
+
+
+def test_a_table_has_its_variants_and_a_test_share():
+    X, y, X_test, y_test = tables.table(1, "ames")
+    assert (X.shape, X_test.shape) == ((2344, 73), (586, 73))
+    assert not np.isnan(X).any()
+    assert np.exp(max(y.max(), y_test.max())) == pytest.approx(755_000)  # the dearest house
+    assert np.isnan(tables.table(1, "ames", "missing")[0]).mean() == pytest.approx(0.1, abs=0.01)
+    classes = tables.table(1, "ames", "multiclass")[1]
+    assert np.bincount(classes) / len(y) == pytest.approx([0.25] * 4, abs=0.02)
+    assert y[classes == 0].max() < y[classes == 1].min()
+
+
+@pytest.mark.parametrize(("words", "least", "most"), [("zipf", 100, 200), ("uniform", 1, 3)])
+def test_a_hashed_document_has_twenty_ones(words, least, most):
+    X = data.hashed(0.01, words)[0]
+    X.sum_duplicates()
+    assert X.shape == (200, 2**20)
+    assert set(X.getnnz(axis=1)) == {20}
+    assert least <= X.sum(axis=0).max() <= most  # the documents that hold the commonest word
+
+
+def test_the_test_loss_is_scikit_learns():
+    X, y, X_test, y_test = tables.table(0.01, "ames")
+    model = models("regression", n_estimators=2)["ames: boostlib"].fit(X, y)
+    assert worker.quality(model, X_test, y_test)["loss"] == pytest.approx(
+        root_mean_squared_error(y_test, model.predict(X_test))
+    )
+    X, y, X_test, y_test = tables.table(0.01, "ames", "multiclass")
+    model = models("multiclass", n_estimators=2)["ames: boostlib"].fit(X, y)
+    assert worker.quality(model, X_test, y_test)["loss"] == pytest.approx(
+        log_loss(y_test, model.predict_proba(X_test))
+    )
+
+
+@pytest.mark.parametrize(("one_process", "expected"), [(False, list("abbaab")), (True, ["abbaab"])])
+def test_libraries_take_turns_in_alternating_order(one_process, expected, monkeypatch, tmp_path):
+    calls, clock = [], iter(range(1, 7))
+
+    def process(jobs, _):
+        calls.append("".join(run.model for run, _ in jobs))
+        return [next(clock) for _ in jobs]
+
+    monkeypatch.setattr(runner, "in_fresh_process", process)
     runs = {name: Run("fit", "small_dense", name, {}) for name in "ab"}
-    measured = runner.measure(Workload("", 1, runs), 3, 0.01, tmp_path)
-    assert "".join(calls) == "abbaab"
+    measured = runner.measure(Workload("", 1, runs, one_process=one_process), 3, 0.01, tmp_path)
+    assert calls == expected
     assert [measured[name]["results"] for name in "ab"] == [[1, 4, 5], [2, 3, 6]]
+
+
+def test_every_repeat_of_the_first_fit_has_a_cache_of_its_own(tmp_path):
+    names, variables = zip(*runner.processes(WORKLOADS["compile"], 2, tmp_path), strict=True)
+    assert names == ([COLD], [WARM], [COLD], [WARM])
+    assert variables[0] == variables[1] != variables[2] == variables[3]
+
+
+def test_a_run_stops_if_a_method_was_compiled():
+    class Stage:
+        double = staticmethod(numba.njit(lambda x: 2 * x))
+
+    run = WORKLOADS["dense"].runs["boostlib"]
+    with pytest.raises(SystemExit), worker.stop_if_compiled(run):
+        Stage.double(1)
+    with worker.stop_if_compiled(run):
+        assert Stage.double(2) == 4
+
+
+def test_a_short_run_is_timed_again_only_if_it_compiled(monkeypatch):
+    double, times = numba.njit(lambda x: 2 * x), iter([9, 1, 2])
+    monkeypatch.setattr(worker, "mean_seconds", lambda action: action() and next(times))
+    assert [worker.warm_seconds(lambda: double(1)) for _ in range(2)] == [1, 2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_an_earlier_peak_of_memory_is_forgotten():
+    np.ones(10**7)  # 80 MB, freed at once
+    peak = worker.memory("VmHWM")
+    worker.reset_peak()
+    assert worker.memory("VmHWM") < peak - 40
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_busy_processes_end_even_if_the_fit_fails(monkeypatch):
+    children = Path(f"/proc/self/task/{os.getpid()}/children")
+    before = children.read_text().split()
+
+    def failing(*_):
+        raise ValueError(f"{len(children.read_text().split()) - len(before)} rivals")
+
+    monkeypatch.setattr(worker, "short_fit", failing)
+    with pytest.raises(ValueError, match="4 rivals"):
+        worker.busy_fit(None, None)
+    assert children.read_text().split() == before
 
 
 def test_every_second_order_library_tells_when_each_round_ends():
@@ -75,9 +198,52 @@ def run_of(seconds, rounds=1, **fields):
 def test_a_speed_is_the_median_of_the_repeats_ratios_and_a_loss_is_named():
     runs = {"boostlib": run_of([1, 10, 4]), "LightGBM": run_of([3, 15, 40]), "XGBoost": run_of([0.5, 9, 1])}
     assert [figure.cells(True) for figure in report.speeds("dense", runs)] == [
-        ["LightGBM", "3.00× (1.50 to 10.0)", "1.2× / 2×", "aim met"],
-        ["XGBoost", "0.500× (0.250 to 0.900)", "1.2× / 2×", "**missed**, **slower**"],
+        ["LightGBM", "3.00× (1.50 to 10.0)", "", ""],
+        ["XGBoost", "0.500× (0.250 to 0.900)", "2× / 3×", "**missed**, **slower**"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("quickest", "cells"),
+    [
+        ([1, 2, 4], ["1.00×", "2.00×", "4.00×", "2.00× (one run)", "1.5× / 3×", "met"]),
+        (
+            [0.5, 8, 16],
+            ["0.500×", "8.00×", "16.0×", "4.00× (one run)", "1.5× / 3×", "**missed**, **slower** on a"],
+        ),
+    ],
+)
+def test_tables_are_judged_by_their_geometric_mean_and_none_may_lose(quickest, cells):
+    cases = {
+        table: {
+            "boostlib": run_of([1]),
+            "XGBoost": run_of([99]),
+            "LightGBM": run_of([99]),
+            peer: run_of([time]),
+        }
+        for table, peer, time in zip("abc", ["XGBoost", "LightGBM", "XGBoost"], quickest, strict=True)
+    }
+    assert report.table_speeds("regression", cases) == cells
+
+
+def test_threads_are_compared_with_one_thread_and_with_the_peer():
+    runs = in_cases({"ames": {ALONE: run_of([1]), "boostlib": run_of([2]), "XGBoost": run_of([6])}})
+    row = (
+        "| Small tables | ames | 2.00 s | 0.500× (one run) | 1× | **missed**, **slower** | 3.00× (one run) |"
+    )
+    assert row in report.report({"threads": work_of(runs)})
+
+
+def work_of(runs):
+    return command.conditions([]) | {"scale": 1, "runs": runs}
+
+
+def test_added_memory_leaves_out_what_the_process_held_before():
+    runs = {
+        "boostlib": run_of([1], before_mb=300, peak_mb=400),
+        "LightGBM": run_of([1], before_mb=100, peak_mb=200),
+    }
+    assert [figure.values for figure in report.costs("dense", runs)] == [[1]]
 
 
 def test_a_speed_per_round_counts_binning_and_that_of_a_later_round_does_not():
