@@ -186,8 +186,8 @@ WORKLOADS = {
     "counts": Workload(
         "Sparse counts, 50 trees", 2, second_order("counts", "LightGBM", "XGBoost", rounds=50), (1, 2)
     ),
-    "hashed": Workload("Hashed Zipf words, 10 trees", 2, hashed("zipf"), (0.5, 2)),
-    "hashed-uniform": Workload("Hashed uniform words, 10 trees", 2, hashed("uniform"), (0.5, 2)),
+    "hashed": Workload("Hashed Zipf words, 10 trees", 1, hashed("zipf"), (0.5, 2)),
+    "hashed-uniform": Workload("Hashed uniform words, 10 trees", 1, hashed("uniform"), (0.5, 2)),
     "exact": Workload(
         "Exact search, 20 trees",
         2,
