@@ -7,10 +7,11 @@ import numpy as np
 
 from boostlib.arrays import Floats
 from boostlib.boosting.cart import leaf_means
+from boostlib.boosting.kinks import Kinks
 from boostlib.boosting.newton import newton_steps
 from boostlib.boosting.objectives import LOG_ODDS_LOSSES, Objective
 from boostlib.formulas.line_search import least_squares_step
-from boostlib.formulas.losses import AbsoluteError, HuberLoss, QuantileLoss, SquaredError
+from boostlib.formulas.losses import HuberLoss, SquaredError
 from boostlib.threads import spans
 from boostlib.trees.forest import Forest
 from boostlib.trees.grower import Grower, Partition
@@ -31,10 +32,12 @@ class GradientBoosting:
     def rounds(self, F: Floats, random: np.random.RandomState) -> Iterator[Forest]:
         """Improve the scores F in place, a round at a time."""
         ones, columns = np.ones(len(F)), spans(F.shape[1], 1)
+        kinks = self._kinks(F)
         while True:
             objective = self._objective_at(F)
             g, h = objective.derivatives(F)
-            g = _unstuck(g, objective, F)
+            if kinks:
+                g = kinks.gradient(g, F)
             w = self._sample(random)
             jobs = [(g[:, k], ones, w, random.randint(2**31 - 1)) for k in columns]
             parts = self.grower.map_trees(lambda job: self.grower.grow(*job), jobs)
@@ -45,6 +48,8 @@ class GradientBoosting:
                     self.leaf_steps(objective, part, F, g, h, k, w)
                     for k, part in zip(columns, parts, strict=True)
                 ]
+            if kinks:
+                kinks.balance(parts[0], g, w, steps[0] / self.learning_rate)
             trees = [part.tree.with_values(step) for part, step in zip(parts, steps, strict=True)]
             for k, part, tree in zip(columns, parts, trees, strict=True):
                 part.add_to(F[:, k], tree.value)
@@ -80,6 +85,11 @@ class GradientBoosting:
             rho = objective.best_step(F, f / size, w) / size
         return [self.learning_rate * rho * mean for mean in means]
 
+    def _kinks(self, F: Floats) -> Kinks | None:
+        """A loss without any curvature bends only at its kink."""
+        curved = isinstance(self.objective.loss, LOG_ODDS_LOSSES) or self.objective.derivatives(F)[1].any()
+        return None if curved else Kinks(self.objective, self.w)
+
     def _objective_at(self, F: Floats) -> Objective:
         """The round's objective. Huber's δ follows the residuals."""
         if not self.huber_quantile:
@@ -96,14 +106,3 @@ class GradientBoosting:
             return self.w
         n = len(self.w)
         return self.w * (random.permutation(n) < max(1, int(self.subsample * n)))
-
-
-def _unstuck(g: Floats, objective: Objective, F: Floats) -> Floats:
-    """The gradient, with slope 0 at the kink if all rows would otherwise look alike.
-
-    A row that is fitted exactly counts as too low. Where most targets are 0, say, then so does every row, and
-    no tree would ever split.
-    """
-    if isinstance(objective.loss, AbsoluteError | QuantileLoss) and (g == g[0]).all():
-        return g * (objective.y[:, None] != F)
-    return g

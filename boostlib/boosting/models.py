@@ -1,6 +1,6 @@
 """What training leaves behind: a sum of rounds, or a weighted median of trees."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from boostlib.arrays import Floats, Matrix
+from boostlib.boosting.running_median import RunningMedian
 from boostlib.formulas.adaboost_r2 import weighted_median
 from boostlib.threads import Threads, spans
 from boostlib.trees.forest import Forest
@@ -102,25 +103,15 @@ class Median:
             predictions = [tree.value[leaf] for tree, leaf in zip(forest.trees, leaves, strict=True)]
             return weighted_median(np.hstack(predictions), votes)
 
-        return _in_batches(median, X.shape[0], len(votes), threads)
+        # Sorting all rows' predictions at once would take much memory, and delay Ctrl-C.
+        return np.concatenate(threads.map(median, spans(X.shape[0], 2**20 // len(votes))))[:, None]
 
     def staged(self, X: Matrix, threads: Threads) -> Iterator[Floats]:
         """The medians after each round, including rounds that are appended meanwhile."""
-        predictions: list[Floats] = []
-        votes: list[float] = []
-
-        def median(rows: slice) -> Floats:
-            return weighted_median(np.hstack([column[rows] for column in predictions]), np.array(votes))
-
+        median = RunningMedian(X.shape[0])
         for step in self.rounds:
-            predictions.append(step.tree.value[Forest([step.tree]).apply(X, threads)[0]])
-            votes.append(step.vote)
-            yield _in_batches(median, X.shape[0], len(votes), threads)
-
-
-def _in_batches(median: Callable[[slice], Floats], n: int, votes: int, threads: Threads) -> Floats:
-    """Sorting all rows' predictions at once would take much memory, and delay Ctrl-C."""
-    return np.concatenate(threads.map(median, spans(n, 2**20 // votes)))[:, None]
+            leaves = Forest([step.tree]).apply(X, threads)[0]
+            yield median.add(step.tree.value[leaves, 0], step.vote)[:, None]
 
 
 Model = Sum | Median

@@ -143,6 +143,7 @@ class AdaBoostRegressor(BoostedRegressor, AdaBoost):
     def _begin(self, data: Data, threads: Threads, random: np.random.RandomState) -> Iterator[Any]:
         self.model_: Median = Median()
         self.log_ = Log()
+        self.link_ = "identity"
         grower = self._grower(data, threads)
         return r2_rounds(grower, data.y, data.w, self.learning_rate, self.loss, random, self.log_)
 

@@ -20,6 +20,7 @@ from boostlib.estimators.metrics import Metric
 from boostlib.estimators.model_file import Document, read_array, require
 from boostlib.estimators.parameters import METRICS, NONE, integer, parameter
 from boostlib.formulas.elementary import sigmoid, softmax
+from boostlib.formulas.links import INVERSE_LINKS
 from boostlib.threads import Threads
 
 
@@ -155,8 +156,21 @@ def held_out_sets(eval_set: Any, **columns: Any) -> list[tuple[Any, ...]]:
 
 
 class BoostedRegressor(Regressor, Booster):
+    link_: str
+
+    def _prediction(self, F: Floats) -> Floats:
+        return INVERSE_LINKS[self.link_](F[:, 0])
+
     def _metrics(self, data: Data) -> dict[str, Metric]:
-        return metrics.for_numbers(data)
+        return metrics.for_numbers(data, self.link_)
+
+    def _document(self) -> Document:
+        return super()._document() | {"link": self.link_}
+
+    def _restore(self, document: Document) -> None:
+        super()._restore(document)
+        self.link_ = document["link"]
+        require(self.link_ in INVERSE_LINKS, f"its link {self.link_!r} is unknown.")
 
 
 class BoostedClassifier(Classifier, Booster):

@@ -17,7 +17,7 @@ from boostlib.estimators.cart import DEPTH, TreeParameters
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.metrics import Metric
 from boostlib.estimators.model_file import Document, read_array
-from boostlib.estimators.own_loss import checked
+from boostlib.estimators.own_loss import checked, link_of
 from boostlib.estimators.parameters import (
     FLAG,
     FRACTION,
@@ -91,12 +91,13 @@ class GBDTRegressor(BoostedRegressor, GBDT):
         return named[self.loss] if isinstance(self.loss, str) else self.loss
 
     def _begin(self, data: Data, threads: Threads, random: np.random.RandomState) -> Iterator[Any]:
+        self.link_ = link_of(self.loss)
         objective = Objective(checked(self._loss(), data.y), data.y, threads)
         return self._boost(objective, data, random, self.alpha if self.loss == "huber" else None)
 
     def _metrics(self, data: Data) -> dict[str, Metric]:
         # Early stopping must follow what is being minimised: a good 0.9 quantile has a poor rmse.
-        offered = metrics.for_numbers(data)
+        offered = super()._metrics(data)
         if self.loss == "squared_error":
             return offered
         if self.loss in ("absolute_error", "huber"):
@@ -121,6 +122,7 @@ class GBDTClassifier(BoostedClassifier, GBDT):
             raise ValueError(f"loss={self.loss!r} needs two classes, but y has {K}. Use loss='log_loss'.")
         if K > 2:
             return Objective(losses.SoftmaxLoss(curvature=K / (K - 1)), data.y, threads)
+        link_of(self.loss, ("logit",))
         y = 1.0 * data.y
         if self.loss == "exponential":
             return Objective(losses.ExponentialLoss(), 2 * y - 1, threads)

@@ -10,6 +10,7 @@ from boostlib.estimators.own_loss import CheckedLoss
 from boostlib.formulas import metrics
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.elementary import sigmoid, softmax
+from boostlib.formulas.links import INVERSE_LINKS
 from boostlib.formulas.losses import Loss
 
 Metric = Callable[[Floats], float]
@@ -25,9 +26,9 @@ def with_default(name: str, offered: dict[str, Metric]) -> dict[str, Metric]:
     return {name: offered[name], **offered}
 
 
-def for_numbers(data: Data) -> dict[str, Metric]:
-    """Metrics of predicted numbers."""
-    return {"rmse": _on(metrics.rmse, data), "mae": _on(metrics.mae, data)}
+def for_numbers(data: Data, link: str = "identity") -> dict[str, Metric]:
+    """Metrics of the numbers that the scores predict through the link."""
+    return {name: _on(getattr(metrics, name), data, INVERSE_LINKS[link]) for name in ("rmse", "mae")}
 
 
 def for_log_odds(data: Data) -> dict[str, Metric]:

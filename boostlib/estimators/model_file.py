@@ -13,13 +13,14 @@ import numpy as np
 
 from boostlib.arrays import Array
 from boostlib.boosting.models import LinearStep, Median, Model, Sum, Vote
+from boostlib.estimators.migrations import from_version_1
 from boostlib.files import write_atomically
 from boostlib.trees.forest import Forest
 from boostlib.trees.tree import Tree
 
 Document = dict[str, Any]
 
-FORMAT, VERSION = "boostlib model", 1
+FORMAT, VERSION = "boostlib model", 2
 NODE_ARRAYS = {
     "feature": int,
     "threshold": float,
@@ -45,8 +46,12 @@ def load(path: str | os.PathLike[str], estimator: str, restore: Callable[[Docume
             isinstance(document, dict) and document.get("format") == FORMAT, "it is not a boostlib model."
         )
         version = document["version"]
-        require(version == VERSION, f"it has format version {version!r}, and this boostlib reads {VERSION}.")
+        require(
+            version in (1, VERSION), f"it has format version {version!r}, and this boostlib reads 1 and 2."
+        )
         require(document["estimator"] == estimator, f"it holds a {document['estimator']}, not a {estimator}.")
+        if version == 1:
+            from_version_1(document)
         restore(document)
     except KeyError as error:
         raise ValueError(f"Cannot load {path}: the entry {error} is missing.") from None

@@ -8,15 +8,14 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.boosting.newton import NewtonBoosting
 from boostlib.boosting.objectives import Objective
+from boostlib.boosting.robust import rescaled_if_flat
 from boostlib.estimators import metrics
 from boostlib.estimators.booster import BoostedClassifier, BoostedRegressor
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.metrics import Metric
-from boostlib.estimators.model_file import Document, read_array
 from boostlib.estimators.newton_base import LOGISTIC, OF_PROBABILITY, NewtonBoost
-from boostlib.estimators.own_loss import checked
+from boostlib.estimators.own_loss import checked, link_of
 from boostlib.estimators.parameters import NOT_NEGATIVE, OWN_LOSS, one_of, parameter, refuse_changed
-from boostlib.formulas.elementary import sigmoid
 from boostlib.formulas.losses import LogLoss, SoftmaxLoss, SquaredError
 from boostlib.threads import Threads
 from boostlib.trees.grower import Grower, Settings
@@ -31,7 +30,7 @@ class NewtonBoostRegressor(NewtonBoost, BoostedRegressor):
     objective: Any = parameter("reg:squarederror", one_of("reg:squarederror", *LOGISTIC) | OWN_LOSS)
 
     def _objective(self, data: Data, threads: Threads) -> Objective:
-        self.predicts_probability_ = self.objective in OF_PROBABILITY
+        self.link_ = "logit" if self.objective in OF_PROBABILITY else link_of(self.objective)
         if isinstance(self.objective, str):
             return Objective(LogLoss() if self.objective in LOGISTIC else SquaredError(), data.y, threads)
         return Objective(checked(self.objective, data.y, self.base_score, second_order=True), data.y, threads)
@@ -44,21 +43,16 @@ class NewtonBoostRegressor(NewtonBoost, BoostedRegressor):
             )
         return y
 
-    def _prediction(self, F: Floats) -> Floats:
-        return sigmoid(F[:, 0]) if self.predicts_probability_ else F[:, 0]
+    def _for_newton_steps(self, objective: Objective, F: Floats, w: Floats) -> Objective:
+        objective = super()._for_newton_steps(objective, F, w)
+        on_own_residuals = not isinstance(self.objective, str) and self.link_ == "identity"
+        return rescaled_if_flat(objective, F, w) if on_own_residuals else objective
 
     def _metrics(self, data: Data) -> dict[str, Metric]:
         if not isinstance(self.objective, str):
-            return metrics.for_loss(data, self.objective) | metrics.for_numbers(data)
+            return metrics.for_loss(data, self.objective) | super()._metrics(data)
         offered = metrics.for_log_odds(data) if self.objective in LOGISTIC else metrics.for_numbers(data)
         return metrics.with_default("rmse", offered) if self.objective == "reg:logistic" else offered
-
-    def _document(self) -> Document:
-        return super()._document() | {"predicts_probability": self.predicts_probability_}
-
-    def _restore(self, document: Document) -> None:
-        super()._restore(document)
-        self.predicts_probability_ = bool(read_array(document, "predicts_probability", bool))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -87,6 +81,7 @@ class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
             raise ValueError(
                 f"objective={self.objective!r} needs two classes, but y has {K}. Use 'multi:softprob'."
             )
+        link_of(self.objective, ("logit",))
         y = 1.0 * data.y
         if self.objective in LOGISTIC:
             return Objective(LogLoss(), y, threads)

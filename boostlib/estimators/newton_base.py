@@ -141,11 +141,7 @@ class NewtonBoost(Booster):
         objective, data = self._objective(data, threads), self._weighted(data)
         self.model_: Sum = Sum(self._start(objective, data))
         F = self.model_.initial(len(data.y))
-        if not isinstance(self.objective, str) and not objective.derivatives(F)[1].any():
-            raise ValueError(
-                "The objective's Hessian is 0 in every row, so it has no Newton step. "
-                "GBDTRegressor and GBDTClassifier need only the gradient."
-            )
+        objective = self._for_newton_steps(objective, F, data.w)
         if self.booster == "gblinear":
             rate, lam = self.learning_rate or 0.5, self.reg_lambda or 0.0
             return linear_rounds(objective, data.X, data.w, F, rate, lam, self.reg_alpha)
@@ -156,6 +152,15 @@ class NewtonBoost(Booster):
 
     def _objective(self, data: Data, threads: Threads) -> Objective:
         raise NotImplementedError
+
+    def _for_newton_steps(self, objective: Objective, F: Floats, w: Floats) -> Objective:
+        """The objective, once it is known to have the curvature for Newton steps from the scores F."""
+        if not isinstance(self.objective, str) and not objective.derivatives(F)[1].any():
+            raise ValueError(
+                "The objective's Hessian is 0 in every row, so it has no Newton step. "
+                "GBDTRegressor and GBDTClassifier need only the gradient."
+            )
+        return objective
 
     def _weighted(self, data: Data) -> Data:
         """The rows with the weights that training uses."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas import losses
+from boostlib.formulas.links import INVERSE_LINKS
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ class CheckedLoss:
                 f"{self}.derivatives has the wrong sign: return the gradient of the loss, not its negative. "
                 "boostlib.check_derivatives tests it in full."
             )
+
+
+def link_of(loss: Any, choices: tuple[str, ...] = tuple(INVERSE_LINKS)) -> str:
+    """The link that the loss names, or else the first of the choices."""
+    link = getattr(loss, "link", choices[0])
+    if not (isinstance(link, str) and link in choices):
+        raise ValueError(f"{type(loss).__name__}.link is {link!r}, but this model takes one of {choices}.")
+    return link
 
 
 def checked(loss: Any, y: Array, start: float | None = None, second_order: bool = False) -> Any:

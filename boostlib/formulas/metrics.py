@@ -61,12 +61,15 @@ def mlogloss(y: Array, F: Floats, w: Floats) -> float:
 def ndcg(y: Array, F: Floats, w: Floats, query: Array, top: float = np.inf) -> float:
     """Each query's Σ(2ʸ − 1)/log₂(rank + 1) over its `top` rows, as a share of the best possible, averaged.
 
-    A query with nothing relevant scores 1. The rows of a query share one weight.
+    A query with nothing relevant scores 1. The rows of a query share one weight. Rows with equal scores share
+    their discounts equally, which is the mean over all their orders.
     """
 
     def discounted_gain(score: Floats) -> Floats:
         order, rank = rank_within(query, score)
-        return np.bincount(query[order], (rank < top) * (2.0 ** y[order] - 1) / np.log2(rank + 2))
+        tie = np.cumsum((rank == 0) | (score[order] != np.roll(score[order], 1))) - 1
+        discount = np.bincount(tie, (rank < top) / np.log2(rank + 2)) / np.bincount(tie)
+        return np.bincount(query[order], (2.0 ** y[order] - 1) * discount[tie])
 
     got, best = discounted_gain(F), discounted_gain(y)
     share = np.divide(got, best, out=np.ones_like(best), where=best > 0)

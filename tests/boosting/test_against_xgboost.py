@@ -5,6 +5,7 @@ import pytest
 import xgboost
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.metrics import ndcg_score
 
 import boostlib
 from boostlib.datasets.examples import toy
@@ -173,8 +174,11 @@ def test_ranking(by_query, by_score, length):
     options = {"qid": qid, "sample_weight": w[::length], "eval_set": [(X, classes)], "eval_qid": [qid]}
     ours, theirs = fit_both("Ranker", X, classes, settings, **options)
     assert_same_rounds(ours, theirs, X)
-    for name, curve in theirs.evals_result()["validation_0"].items():
-        assert_agree(ours.evals_result_["validation_0"][name], curve, 1e-6)
+    # XGBoost credits tied scores by the order of the rows, and scikit-learn averages over them.
+    worth, stages = (2.0**classes - 1).reshape(-1, length), list(ours.staged_predict(X))
+    for top in (3, 32, 50):
+        curve = [ndcg_score(worth, F.reshape(-1, length), k=top) for F in stages]
+        assert_agree(ours.evals_result_["validation_0"][f"ndcg@{top}"], curve, 1e-12)
 
 
 @pytest.mark.parametrize("method", ["exact", "approx", "hist"])

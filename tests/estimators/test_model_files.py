@@ -137,7 +137,7 @@ TREE = ("model", "rounds", 0, "trees", 0)
 @pytest.mark.parametrize(
     ("place", "value", "complaint"),
     [
-        (("version",), 2, "format version 2"),
+        (("version",), 3, "format version 3"),
         (("estimator",), "GBDTRegressor", "holds a GBDTRegressor"),
         (("parameters", "max_depth"), -1, "max_depth"),
         (("parameters", "depth"), 1, "depth"),

@@ -40,6 +40,26 @@ class Poisson:
         return np.exp(F) - y, np.exp(F)
 
 
+class LinkedPoisson(Poisson):
+    link = "log"
+
+
+class SmoothAbsolute:
+    def loss(self, y, F):
+        return np.hypot(1, F - y)
+
+    def derivatives(self, y, F):
+        return (F - y) / np.hypot(1, F - y), np.hypot(1, F - y) ** -3.0
+
+
+class AbsoluteWithUnitHessian:
+    def loss(self, y, F):
+        return np.abs(F - y)
+
+    def derivatives(self, y, F):
+        return np.sign(F - y), 1
+
+
 def squared_but(**methods):
     return SimpleNamespace(**{"loss": Squared().loss, "derivatives": Squared().derivatives, **methods})
 
@@ -102,6 +122,44 @@ def test_a_steep_loss_is_not_overshot():
             .evals_result_["validation_0"]["loss"]
         )
         assert curve[-1] <= curve[0] < Poisson().loss(counts, np.log(counts.mean())).mean()
+
+
+@pytest.mark.parametrize("loss", [SmoothAbsolute(), AbsoluteWithUnitHessian()], ids=["smooth", "kinked"])
+@pytest.mark.parametrize("unit", [30, 1e5, 1e12])
+@pytest.mark.parametrize("kind", ["plain", "mostly zero", "outliers", "linear"])
+def test_a_robust_loss_learns_large_targets(loss, unit, kind):
+    random = np.random.default_rng(0)
+    X = random.uniform(size=(2000, 3))
+    truth = unit * (3 * X[:, 0] + X[:, 1]) * (X[:, 2] > 0.7 if kind == "mostly zero" else 1)
+    target = truth + (kind == "outliers") * 100 * unit * (random.random(2000) < 0.05)
+    model = NewtonBoostRegressor(objective=loss, booster="gblinear" if kind == "linear" else "gbtree")
+    errors = np.abs(model.fit(X[:1000], target[:1000]).predict(X[1000:]) - truth[1000:])
+    assert np.quantile(errors, 0.8) < 0.2 * truth.std()
+
+
+def test_a_named_link_turns_scores_into_predictions_everywhere(tmp_path):
+    counts = np.random.default_rng(0).poisson(np.exp(1 + y / 4))
+    for model, raw in zip(regressors(LinkedPoisson()), regressors(Poisson()), strict=True):
+        model.set_params(eval_metric=["loss", "rmse"]).fit(X, counts, eval_set=[(X, counts)])
+        scores = np.array(list(raw.fit(X, counts).staged_predict(X)))
+        squares = ((np.exp(scores) - counts) ** 2).mean(axis=1)
+        assert_allclose(list(model.staged_predict(X)), np.exp(scores))
+        assert_allclose(model.predict(X), np.exp(scores[-1]))
+        assert_allclose(model.score(X, counts), 1 - squares[-1] / counts.var())
+        curves = model.evals_result_["validation_0"]
+        assert_allclose(curves["rmse"], np.sqrt(squares))
+        assert_allclose(curves["loss"], Poisson().loss(counts, scores).mean(axis=1))
+        model.save_model(tmp_path / "model.json")
+        assert_array_equal(type(model)().load_model(tmp_path / "model.json").predict(X), model.predict(X))
+
+
+def test_a_link_that_cannot_apply_is_refused():
+    for model in regressors(squared_but(link="probit")):
+        with pytest.raises(ValueError, match="link is 'probit'"):
+            model.fit(X, y)
+    for model in (GBDTClassifier(loss=LinkedPoisson()), NewtonBoostClassifier(objective=LinkedPoisson())):
+        with pytest.raises(ValueError, match="link is 'log'"):
+            model.fit(X, binary)
 
 
 def test_a_loss_may_bring_its_own_start_and_leaves():

@@ -43,8 +43,9 @@ def test_metrics_agree_with_scikit_learn(ours, arguments, theirs):
 
 
 @pytest.mark.parametrize("top", [1, 3, 20])
-def test_ndcg_agrees_with_scikit_learn(top):
-    query, F = np.arange(200) // 20, X[:, 0]
+@pytest.mark.parametrize("F", [X[:, 0], TIED, 0 * TIED], ids=["distinct", "tied", "constant"])
+def test_ndcg_agrees_with_scikit_learn(top, F):
+    query = np.arange(200) // 20
     want = reference.ndcg_score(
         (2**classes - 1).reshape(10, 20), F.reshape(10, 20), k=top, sample_weight=w[:10]
     )
