@@ -47,18 +47,15 @@ def samme_rounds(
 ) -> Iterator[Forest]:
     """Yield trees whose leaves give the round's vote to one class, until one is perfect or no better than chance."""
     K = grower.settings.outputs
+    takes_part = w > 0
     w = w / w.sum()
     while True:
-        w = kept_alive(w)
+        w = kept_alive(w) * takes_part
         tree, predicted = classification_tree(grower, y, w, random.randint(2**31 - 1))
-        wrong = predicted != y
+        wrong = (predicted != y) & takes_part
         error = weighted_error(wrong, w)
         if error >= (1 - 1 / K) * (1 - ROUNDING):
-            if log.votes:
-                return
-            raise ValueError(
-                "The first tree is no better than chance, so AdaBoost cannot start. Raise max_depth."
-            )
+            return
         vote = learning_rate * samme_vote(error, K) if wrong.any() else log.deciding_vote
         w, normalizer = reweight(w, wrong, vote)
         log.add(error, vote, normalizer)

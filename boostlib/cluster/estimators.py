@@ -63,6 +63,8 @@ def check_supported(model: Any) -> None:
         )
     model.check_params()
     refuse_changed(model, ["booster", "tree_method"], "on a cluster, which sums histograms")
+    if isinstance(model, NewtonBoostClassifier):
+        refuse_changed(model, ["calibrate"], "on a cluster, which trains no pilot")
     if not isinstance(model.objective, str):
         raise ValueError("A cluster trains the built-in objectives, and not a loss of your own.")
     if model.max_bin >= BLOCK_SLOTS:

@@ -106,18 +106,30 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
         K = len(self.classes_)
         self.model_, self.log_ = Sum(np.zeros(K)), Log()
         grower = self._grower(data, threads, K, self.criterion)
-        return samme_rounds(grower, data.y, data.w, self.learning_rate, random, self.log_)
+
+        def pilot(w: Floats, random: np.random.RandomState) -> Iterator[Any]:
+            return samme_rounds(grower, data.y, w, self.learning_rate, random, Log())
+
+        rounds = samme_rounds(grower, data.y, data.w, self.learning_rate, random, self.log_)
+        return self._at_least_one(self._calibrated(rounds, pilot, data, threads, random))
+
+    def _at_least_one(self, rounds: Iterator[Any]) -> Iterator[Any]:
+        yield from rounds
+        if not self.log_.votes:
+            raise ValueError(
+                "The first tree is no better than chance, so AdaBoost cannot start. Raise max_depth."
+            )
 
     def _decision(self, F: Floats) -> Floats:
         """As in scikit-learn: a vote counts 1 for its class and −1/(K − 1) for the others, and votes add to 1."""
         K = F.shape[1]
         return super()._decision((K * F / F.sum(axis=1, keepdims=True) - 1) / (K - 1))
 
-    def _margin(self, F: Floats) -> Floats:
-        return self._decision(F) / (F.shape[1] - 1)
+    def _margin(self, F: Floats, stage: int = -1) -> Floats:
+        margin = super()._margin(F, stage)
+        return margin[:, 1] - margin[:, 0] if len(self.classes_) == 2 else margin
 
     def _metrics(self, data: Data) -> dict[str, Metric]:
-        # The probabilities are squeezed vote shares, whose log loss says little, so the default is the error.
         if len(self.classes_) == 2:
             return metrics.with_default("error", metrics.for_log_odds(data))
         return metrics.with_default("merror", metrics.for_class_scores(data))

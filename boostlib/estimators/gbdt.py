@@ -128,8 +128,8 @@ class GBDTClassifier(BoostedClassifier, GBDT):
             return Objective(losses.ExponentialLoss(), 2 * y - 1, threads)
         return Objective(losses.LogLoss() if self.loss == "log_loss" else checked(self.loss, y), y, threads)
 
-    def _margin(self, F: Floats) -> Floats:
-        return super()._margin(2 * F if self.half_log_odds_ else F)
+    def _margin(self, F: Floats, stage: int = -1) -> Floats:
+        return super()._margin(2 * F if self.half_log_odds_ else F, stage)
 
     def _document(self) -> Document:
         return super()._document() | {"half_log_odds": self.half_log_odds_}

@@ -2,11 +2,24 @@
 
 from typing import Any
 
+import numpy as np
+
 
 def from_version_1(document: dict[str, Any]) -> None:
-    """Version 2 names a boosted regressor's link."""
+    """Version 2 names a boosted regressor's link, and holds a boosted classifier's calibration."""
     kind = document["estimator"]
     if kind == "NewtonBoostRegressor":
         document["link"] = {False: "identity", True: "logit"}[document.pop("predicts_probability")]
     elif kind in ("GBDTRegressor", "AdaBoostRegressor"):
         document["link"] = "identity"
+    elif kind == "AdaBoostClassifier":
+        # Version 1 took the softmax of K·F/((K − 1)²·Σvotes).
+        K = len(document["model"]["start"])
+        temperatures = np.cumsum(np.array(document["log"]["votes"], float)) * (K - 1) ** 2 / K
+        document["calibration"] = {
+            "class_weights": np.ones(K),
+            "temperatures": temperatures,
+            "handicaps": np.zeros_like(temperatures),
+        }
+    elif kind in ("GBDTClassifier", "NewtonBoostClassifier"):
+        document["calibration"] = None

@@ -1,5 +1,6 @@
 """Second-order boosting for numbers and for classes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from boostlib.estimators.inputs import Data
 from boostlib.estimators.metrics import Metric
 from boostlib.estimators.newton_base import LOGISTIC, OF_PROBABILITY, NewtonBoost
 from boostlib.estimators.own_loss import checked, link_of
-from boostlib.estimators.parameters import NOT_NEGATIVE, OWN_LOSS, one_of, parameter, refuse_changed
+from boostlib.estimators.parameters import FLAG, NOT_NEGATIVE, OWN_LOSS, one_of, parameter, refuse_changed
 from boostlib.formulas.losses import LogLoss, SoftmaxLoss, SquaredError
 from boostlib.threads import Threads
 from boostlib.trees.grower import Grower, Settings
@@ -61,16 +62,20 @@ class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
 
     `multi_strategy="multi_output_tree"` grows one tree a round, with a weight for each class in each leaf.
     `shrinking_lambda` adds to λ that multiple of the gradient mass which the tree has to explain.
+    `calibrate` learns a temperature for the probabilities from held-out rows. It changes no tree and no label.
     """
 
     objective: Any = parameter("binary:logistic", one_of(*LOGISTIC, *SOFTMAX) | OWN_LOSS)
     multi_strategy: str = parameter("one_output_per_tree", one_of("one_output_per_tree", "multi_output_tree"))
     shrinking_lambda: float = parameter(0.0, NOT_NEGATIVE)
+    calibrate: bool = parameter(False, FLAG)
 
     def check_params(self) -> None:
         super().check_params()
         if self.booster == "gblinear":
-            refuse_changed(self, ["multi_strategy", "shrinking_lambda"], "with booster='gblinear'")
+            refuse_changed(
+                self, ["multi_strategy", "shrinking_lambda", "calibrate"], "with booster='gblinear'"
+            )
 
     def _objective(self, data: Data, threads: Threads) -> Objective:
         K = len(self.classes_)
@@ -95,6 +100,19 @@ class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
     def _settings(self, n: int, d: int, scores: int) -> Settings:
         outputs = scores if self.multi_strategy == "multi_output_tree" else 1
         return replace(super()._settings(n, d, scores), outputs=outputs)
+
+    def _tree_rounds(
+        self, trainer: NewtonBoosting, data: Data, F: Floats, random: np.random.RandomState
+    ) -> Iterator[Any]:
+        def pilot(w: Floats, random: np.random.RandomState) -> Iterator[Any]:
+            return replace(trainer, w=w).rounds(self.model_.initial(len(w)), random)
+
+        rounds = trainer.rounds(F, random)
+        return (
+            self._calibrated(rounds, pilot, data, trainer.objective.threads, random)
+            if self.calibrate
+            else rounds
+        )
 
     def _trainer(self, objective: Objective, grower: Grower, w: Floats) -> NewtonBoosting:
         return replace(super()._trainer(objective, grower, w), shrinking_lambda=self.shrinking_lambda)

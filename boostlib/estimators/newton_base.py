@@ -148,6 +148,11 @@ class NewtonBoost(Booster):
         grower = self._grower(data, self._settings(len(F), data.X.shape[1], F.shape[1]), threads)
         trainer = self._trainer(objective, grower, data.w)
         self._check_weights(trainer, data)
+        return self._tree_rounds(trainer, data, F, random)
+
+    def _tree_rounds(
+        self, trainer: NewtonBoosting, data: Data, F: Floats, random: np.random.RandomState
+    ) -> Iterator[Any]:
         return trainer.rounds(F, random)
 
     def _objective(self, data: Data, threads: Threads) -> Objective:

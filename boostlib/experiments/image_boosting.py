@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from boostlib.arrays import Array, Matrix
+from boostlib.boosting.holdout import row_keys
 from boostlib.estimators import inputs
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.newton import NewtonBoostClassifier
@@ -31,6 +32,12 @@ class StrokeBoostClassifier(NewtonBoostClassifier):
         features = np.concatenate([stroke_features(images, self.n_jobs, slope) for slope in slopes])
         weights = np.tile(given.w, len(slopes)) if given.weighted else None
         return super()._training_data(features, np.tile(given.y, len(slopes)), weights)
+
+    def _row_keys(self, data: Data) -> Array:
+        """A tilted copy takes the key of its image, or the pilot would be judged on what it has all but seen."""
+        copies = 3 if self.tilt else 1
+        n = len(data.y) // copies
+        return np.tile(row_keys(data.X[:n], data.w[:n]), copies)
 
     def _features(self, X: Any) -> Matrix:
         return super()._features(stroke_features(_as_images(inputs.read_features(X, self)), self.n_jobs))

@@ -7,8 +7,8 @@ from boostlib.experiments.image_boosting import StrokeBoostClassifier
 def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:
     """One tree a round with a weight for every class, on coarse bins and small samples of rows and features.
 
-    It knows nothing of images, so it takes any feature matrix. It is made for a low error: its probabilities
-    are far too confident.
+    It knows nothing of images, so it takes any feature matrix. Its raw scores grow huge, so it learns a
+    temperature for its probabilities.
     """
     return NewtonBoostClassifier(
         multi_strategy="multi_output_tree",
@@ -23,6 +23,7 @@ def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:
         subsample=0.5,
         sampling_method="gradient_based",
         colsample_bynode="sqrt",
+        calibrate=True,
         random_state=random_state,
     )
 

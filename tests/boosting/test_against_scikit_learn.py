@@ -98,7 +98,7 @@ def test_samme(target, depth, rate):
     theirs = ensemble.AdaBoostClassifier(tree.DecisionTreeClassifier(**limits), **settings).fit(X, target, w)
     for name in ("estimator_errors_", "estimator_weights_", "feature_importances_"):
         assert_agree(getattr(ours, name), getattr(theirs, name))
-    for stages in ("staged_decision_function", "staged_predict_proba", "staged_predict"):
+    for stages in ("staged_decision_function", "staged_predict"):
         assert_agree(list(getattr(ours, stages)(X)), list(getattr(theirs, stages)(X)))
 
 

@@ -113,6 +113,7 @@ ROWS, COLUMN = da.ones((10, 2)), da.ones(10)
         (GBDTClassifier(), (ROWS, COLUMN), "not GBDTClassifier"),
         (NewtonBoostRegressor(tree_method="exact"), (ROWS, COLUMN), "tree_method='exact'"),
         (NewtonBoostRegressor(booster="gblinear"), (ROWS, COLUMN), "booster='gblinear'"),
+        (NewtonBoostClassifier(calibrate=True), (ROWS, COLUMN), "calibrate=True"),
         (NewtonBoostRegressor(objective=SquaredError()), (ROWS, COLUMN), "a loss of your own"),
         (NewtonBoostRegressor(max_bin=70_000), (ROWS, COLUMN), "max_bin must be below"),
         (NewtonBoostRegressor(), (ROWS, np.ones(10)), "y must be a Dask array"),

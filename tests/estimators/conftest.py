@@ -59,7 +59,7 @@ class Case:
 
 
 PLAIN = [Case(name) for name in NAMES]
-EVERY = [*PLAIN, Case("NewtonBoostClassifier", VECTOR)]
+EVERY = [*PLAIN, Case("NewtonBoostClassifier", VECTOR | {"calibrate": True})]
 WITH_LINEAR = [*EVERY, *(Case(name, LINEAR) for name in NAMES if name.startswith("Newton"))]
 
 

@@ -13,8 +13,10 @@ from boostlib import DecisionTreeClassifier, GBDTClassifier, GBDTRegressor, Newt
 from boostlib.datasets.examples import toy
 
 RELEASED = Path(__file__).parent / "released_models"  # never rewrite these: later releases must open them
+FILES = sorted(RELEASED.rglob("*.model.json"))
 FITTED = ["classes_", "feature_names_in_", "feature_importances_", "evals_result_", "round_seconds_", "coef_",
-          "best_iteration_", "estimator_weights_", "estimator_errors_", "normalizers_"]  # fmt: skip
+          "best_iteration_", "estimator_weights_", "estimator_errors_", "normalizers_",
+          "temperatures_", "link_"]  # fmt: skip
 
 
 @pytest.fixture
@@ -83,9 +85,9 @@ def test_a_failed_save_keeps_the_old_file(path):
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("file", sorted(RELEASED.glob("*.model.json")), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.name}")
 def test_released_files_still_open_and_predict_the_same(file):
-    recorded = json.loads((RELEASED / "predictions.json").read_text())
+    recorded = json.loads((file.parent / "predictions.json").read_text())
     model = getattr(boostlib, json.loads(file.read_text())["estimator"])().load_model(file)
     output = getattr(model, "predict_proba", model.predict)(np.array(recorded["X"], float))
     assert_allclose(output, recorded[file.name], rtol=1e-14)
@@ -168,6 +170,17 @@ def test_an_inconsistent_file_is_refused_with_its_cause(place, value, complaint,
         GBDTClassifier().load_model(path)
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "complaint"),
+    [("temperatures", 0, "above 0"), ("temperatures", ..., "shape"), ("handicaps", -1, "negative")],
+)
+def test_an_impossible_calibration_is_refused(name, value, complaint, path):
+    document = json.loads((RELEASED / "version_2/samme.model.json").read_text())
+    path.write_text(json.dumps(changed(document, ("calibration", name, 0), value)))
+    with pytest.raises(ValueError, match=complaint):
+        boostlib.AdaBoostClassifier().load_model(path)
+
+
 def places(holder, above=()):
     """Every entry of a document, except the middle of long lists."""
     keys = (
@@ -183,7 +196,7 @@ def places(holder, above=()):
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
-@pytest.mark.parametrize("file", sorted(RELEASED.glob("*.model.json")), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.name}")
 def test_any_damaged_entry_is_refused_or_leaves_a_working_model(file, path):
     document, random = json.loads(file.read_text()), np.random.default_rng(0)
     damage = [..., None, -1, 0, 7, 2**70, float("nan"), "x", [], [[]], {}, True]

@@ -1,0 +1,36 @@
+"""How a classifier's scores become the scores whose softmax is its probabilities. Chapter 5."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from boostlib.arrays import Floats
+from boostlib.boosting.cart import heaviest_class
+from boostlib.formulas.temperature import rarity, tempered
+
+
+def by_class(F: Floats) -> Floats:
+    """Scores with a column for each class. A single column is the log-odds of the second."""
+    return np.hstack([np.zeros_like(F), F]) if F.shape[1] == 1 else F
+
+
+@dataclass
+class Calibration:
+    """Each class's training weight, and for each round tried a temperature T and a handicap b."""
+
+    class_weights: Floats
+    temperatures: list[float] = field(default_factory=list)
+    handicaps: list[float] = field(default_factory=list)
+
+    def rarity(self, F: Floats) -> Floats:
+        """How much rarer each class is than the one that the (n, K) scores predict."""
+        return rarity(self.class_weights)[heaviest_class(F)]
+
+    def apply(self, F: Floats, stage: int) -> Floats:
+        """The calibrated scores after the round `stage`, shaped like F. They predict the same classes."""
+        T, b = self.temperatures[stage], self.handicaps[stage]
+        if b == 0:
+            return tempered(F, T)
+        scores = by_class(F)
+        scores = tempered(scores, T, b * self.rarity(scores))
+        return scores[:, 1:] - scores[:, :1] if F.shape[1] == 1 else scores
