@@ -9,7 +9,7 @@ from boostlib.boosting.objectives import Objective
 from boostlib.formulas.averages import weighted_mean
 from boostlib.trees.grower import Partition
 
-FLAT = 10.0  # a loss is flat if the typical residual is this many times its gradient
+FLAT = 10.0  # a loss is flat if its large residuals are this many times their gradients
 HALVINGS = 30
 
 
@@ -33,17 +33,17 @@ class RescaledObjective(Objective):
         return g * residual_per_gradient(F[:, 0] - self.y, g[:, 0], self.w), np.ones_like(h)
 
     def guard(self, steps: Floats, part: Partition, F: Floats, scores: slice, w: Floats) -> Floats:
-        """Halve each leaf's step until twice that step would still be downhill. One scale cannot suit all leaves."""
+        """Halve each leaf's step until it stops well short of the minimum. One scale cannot suit all leaves."""
 
         def leaf_losses(steps: Floats) -> Floats:
             return part.sums(self.loss.loss(self.y, F[:, 0] + steps[part.leaf, 0]), w)
 
-        doubled = leaf_losses(2 * steps)
+        further = leaf_losses(4 * steps)
         for _ in range(HALVINGS):
-            taken = leaf_losses(steps)
-            if not (too_far := doubled > taken).any():
+            nearer = leaf_losses(2 * steps)
+            if not (too_far := further > nearer).any():
                 return steps
-            steps, doubled = np.where(too_far, steps / 2, steps), np.where(too_far, taken, doubled)
+            steps, further = np.where(too_far, steps / 2, steps), np.where(too_far, nearer, further)
         return np.where(too_far, 0.0, steps)
 
 
@@ -55,6 +55,7 @@ def rescaled_if_flat(objective: Objective, F: Floats, w: Floats) -> Objective:
     """
     r, g = F[:, 0] - objective.y, objective.derivatives(F)[0][:, 0]
     pulls_to_target = (np.sign(r) * np.sign(g) >= 0).all()
-    if pulls_to_target and residual_per_gradient(r, g, w) > FLAT:
+    size = np.abs(r) / (np.abs(r).max() or 1.0)  # rows that are fitted already must not hide the others
+    if pulls_to_target and (w * size * np.abs(r)).sum() > FLAT * (w * size * np.abs(g)).sum():
         return RescaledObjective(objective.loss, objective.y, objective.threads, w)
     return objective
