@@ -141,21 +141,31 @@ class NewtonBoost(Booster):
         objective, data = self._objective(data, threads), self._weighted(data)
         self.model_: Sum = Sum(self._start(objective, data))
         F = self.model_.initial(len(data.y))
-        if not isinstance(self.objective, str) and not objective.derivatives(F)[1].any():
-            raise ValueError(
-                "The objective's Hessian is 0 in every row, so it has no Newton step. "
-                "GBDTRegressor and GBDTClassifier need only the gradient."
-            )
+        objective = self._for_newton_steps(objective, F, data.w)
         if self.booster == "gblinear":
             rate, lam = self.learning_rate or 0.5, self.reg_lambda or 0.0
             return linear_rounds(objective, data.X, data.w, F, rate, lam, self.reg_alpha)
         grower = self._grower(data, self._settings(len(F), data.X.shape[1], F.shape[1]), threads)
         trainer = self._trainer(objective, grower, data.w)
         self._check_weights(trainer, data)
+        return self._tree_rounds(trainer, data, F, random)
+
+    def _tree_rounds(
+        self, trainer: NewtonBoosting, data: Data, F: Floats, random: np.random.RandomState
+    ) -> Iterator[Any]:
         return trainer.rounds(F, random)
 
     def _objective(self, data: Data, threads: Threads) -> Objective:
         raise NotImplementedError
+
+    def _for_newton_steps(self, objective: Objective, F: Floats, w: Floats) -> Objective:
+        """The objective, once it is known to have the curvature for Newton steps from the scores F."""
+        if not isinstance(self.objective, str) and not objective.derivatives(F)[1].any():
+            raise ValueError(
+                "The objective's Hessian is 0 in every row, so it has no Newton step. "
+                "GBDTRegressor and GBDTClassifier need only the gradient."
+            )
+        return objective
 
     def _weighted(self, data: Data) -> Data:
         """The rows with the weights that training uses."""
