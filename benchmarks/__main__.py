@@ -17,7 +17,7 @@ import xgboost
 from benchmarks.report import report, with_report
 from benchmarks.runner import measure
 from benchmarks.workloads import THREADS, WORKLOADS
-from boostlib.experiments.records import save_record, software
+from boostlib.experiments.records import record_text, software
 from boostlib.files import write_atomically
 from boostlib.resources import resource
 from boostlib.workbook.timings import PUBLISHED
@@ -70,7 +70,8 @@ def main(arguments: list[str]) -> None:
             runs = measure(workload, options.repeats or workload.repeats, options.scale, Path(folder))
             record[name] = fresh[name] = {**shared, "scale": options.scale, "runs": runs}
             record = {name: record[name] for name in WORKLOADS if name in record}
-            save_record(path, record)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, record_text(record))
             if options.publish:
                 write_atomically(MANUAL, with_report(MANUAL.read_text(encoding="utf-8"), record))
     print(f"\n{report(fresh)}\n\nSaved in {path}")

@@ -62,7 +62,8 @@ def as_xgboost(model: Any) -> Any:
         document["learner"]["gradient_booster"]["model"]["trees"], model.trees_, strict=True
     ):
         split, size = tree.left >= 0, len(tree.left)
-        above = np.nextafter(tree.threshold.astype(np.float32), np.float32(np.inf))  # XGBoost tests x < t
+        nearest = tree.threshold.astype(np.float32)  # XGBoost tests x < t, in float32
+        above = np.where(nearest > tree.threshold, nearest, np.nextafter(nearest, np.float32(np.inf)))
         arrays = {
             "left_children": tree.left,
             "right_children": tree.left + split,

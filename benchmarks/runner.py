@@ -73,6 +73,7 @@ def share_trees(ours: Run, theirs: Run, path: Path) -> None:
         in_fresh_process([(ours._replace(task="fit"), path)], {})
     model, X = worker.new_model(ours), worker.load(path)[2]
     model.load_model(worker.model_path(ours, path))
+    X = X.astype(np.float32)  # as XGBoost sees it. A row next to a threshold may then go the other way.
     twin = as_xgboost(model)
     scores = model.decision_function(X) if is_classifier(model) else model.predict(X)
     np.testing.assert_allclose(twin.predict(X, output_margin=True), scores, atol=1e-4)

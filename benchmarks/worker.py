@@ -182,18 +182,18 @@ def first_fit(run: Run, data: Path) -> Result:
 
 def ladder(run: Run, data: Path) -> Result:
     """For each of chapter 12's tasks, the time of each step."""
-    from boostlib.threads import Threads
-    from boostlib.workbook.ladder import tasks
+    from boostlib.runtime.threads import Threads
+    from boostlib.workbook.ladder.tasks import tasks
 
     result = {}
     with Threads(THREADS) as threads:
         for task, steps in tasks(*load(data)[:2], threads).items():
-            if (
-                len({step() for step in steps.values()}) > 1
-            ):  # this also compiles them, and prepares their inputs
+            answers = {
+                step() for step in steps.values()
+            }  # this also compiles them, and prepares their inputs
+            if len(answers) > 1:
                 raise ValueError(f"The steps disagree about {task}.")
-            turns = [{name: mean_seconds(step) for name, step in steps.items()} for _ in range(3)]
-            result[task] = {name: statistics.median(turn[name] for turn in turns) for name in steps}
+            result[task] = {name: mean_seconds(step) for name, step in steps.items()}
     return result
 
 

@@ -1,6 +1,7 @@
 """The lock, the wheel and the direction of imports."""
 
 import ast
+import graphlib
 import os
 import re
 import subprocess
@@ -19,24 +20,9 @@ LOCK = (ROOT / "requirements.lock").read_text(encoding="utf-8").replace("\\\n", 
 PINS = [Requirement(line.split("--hash")[0]) for line in LOCK]
 
 # A module may import only from its own layer and earlier ones. The empty name is `boostlib` itself.
-FOUNDATIONS = ["arrays", "compilation", "files", "resources", "threads"]
-LAYERS = [
-    *FOUNDATIONS,
-    *[
-        "formulas",
-        "kernels",
-        "trees",
-        "boosting",
-        "estimators",
-        "",
-        "cluster",
-        "datasets",
-        "workbook",
-        "notebooks",
-        "experiments",
-        "cli",
-    ],
-]
+FOUNDATIONS = ["arrays", "files", "resources", "runtime", "formulas"]
+ENGINE = ["objectives", "binning", "trees", "prediction", "boosting", "formats", "estimators", ""]
+LAYERS = [*FOUNDATIONS, *ENGINE, "cluster", "datasets", "workbook", "notebooks", "experiments", "cli"]
 
 
 def python(*arguments, **settings):
@@ -85,6 +71,17 @@ def test_imports_point_one_way():
             if package == "boostlib":
                 target = inner[0] if inner and inner[0] in LAYERS else ""
                 assert LAYERS.index(target) <= LAYERS.index(layer), f"{path} imports {'.'.join(inner)}"
+
+
+def test_no_files_import_each_other_in_a_circle():
+    paths = [path for path in ROOT.glob("boostlib/**/*.py") if path.name != "__init__.py"]
+    modules = {path.relative_to(ROOT).with_suffix("").parts: path for path in paths}
+    graph = {
+        name: {tuple(parts[:end]) for parts in imported_modules(path) for end in (-1, None)} & modules.keys()
+        for name, path in modules.items()
+    }
+    assert ("boostlib", "trees", "display") in graph["boostlib", "trees", "tree"]
+    graphlib.TopologicalSorter(graph).prepare()  # raises CycleError
 
 
 def test_importing_boostlib_loads_no_plotting_notebook_or_peer_library():

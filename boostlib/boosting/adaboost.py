@@ -12,7 +12,7 @@ from boostlib.formulas.adaboost import reweight, samme_vote, weighted_error
 from boostlib.formulas.adaboost_r2 import confidence_ratio, r2_reweight, r2_vote, row_loss
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.splits import ROUNDING
-from boostlib.trees.forest import Forest
+from boostlib.prediction.forest import Forest
 from boostlib.trees.grower import Grower
 
 FLOAT = np.finfo(np.float64)
@@ -80,7 +80,7 @@ def r2_rounds(
         w = kept_alive(w)
         seed = random.randint(2**31 - 1)
         counts = np.bincount(random.choice(n, n, p=w), minlength=n)
-        tree, predicted = regression_tree(grower, y, 1.0 * counts, seed, counts)
+        tree, predicted = regression_tree(grower, y, None, seed, counts)
         loss = row_loss(y - predicted, kind)
         error = weighted_mean(loss, w)
         if error >= 0.5 and log.votes:

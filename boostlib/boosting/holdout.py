@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from boostlib.arrays import Array, Floats, Matrix
+from boostlib.formulas.sampling import scrambled
 
 PARTS = 4  # one of which is held out
 ENOUGH = 15_000  # held-out keys. More would only slow the search for T.
@@ -19,21 +20,13 @@ class Holdout(NamedTuple):
     distinct: int
 
 
-def _scrambled(values: Array) -> Array:
-    """SplitMix64's hash of each integer."""
-    z = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return z ^ z >> np.uint64(31)
-
-
 def row_keys(X: Matrix, w: Floats) -> Array:
     """A hash of each row's ranks in the features. Like a tree, it sees only the order of a feature's values.
 
     On a wide table it reads more and more features, in a scattered order, until the keys are fine enough.
     """
     n, d = X.shape
-    salts = _scrambled(np.arange(d))
+    salts = scrambled(np.arange(d))
     order, keys = np.argsort(salts), np.zeros(n, np.uint64)
     start, stop = 0, 32
     while start < d:
@@ -43,7 +36,7 @@ def row_keys(X: Matrix, w: Floats) -> Array:
         if (shares * shares).sum() < FINE:
             break
         start, stop = stop, 2 * stop
-    return _scrambled(keys)
+    return scrambled(keys)
 
 
 def _hashed_ranks(columns: scipy.sparse.csc_array, salts: Array) -> Array:
@@ -54,7 +47,7 @@ def _hashed_ranks(columns: scipy.sparse.csc_array, salts: Array) -> Array:
         stored = slice(columns.indptr[j], columns.indptr[j + 1])
         rows, values = columns.indices[stored], columns.data[stored]
         levels = np.unique(np.append(values, 0) if len(rows) < n else values)
-        hashes = _scrambled(np.arange(len(levels), dtype=np.uint64) + salts[j])
+        hashes = scrambled(np.arange(len(levels), dtype=np.uint64) + salts[j])
         hashes -= hashes[:1]
         if len(rows) < n:
             of_zeros[j] = hashes[np.searchsorted(levels, 0)]

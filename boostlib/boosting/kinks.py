@@ -7,9 +7,9 @@ many rows sit there, a fixed choice asks for the same tree in every round, altho
 import numpy as np
 
 from boostlib.arrays import Floats
-from boostlib.boosting.objectives import Objective
 from boostlib.formulas.averages import weighted_mean
-from boostlib.trees.grower import Partition
+from boostlib.objectives.base import Objective
+from boostlib.trees.partition import Partition
 
 COMMON = 0.02  # the share of the weight that makes a target common
 NEAR = 0.1  # of the mean residual. Shrunken steps approach the kink without ever reaching it.
@@ -40,9 +40,9 @@ class Kinks:
         self.slopes[~self.at_kink] = np.nan
         return np.where(np.isnan(self.slopes), g[:, 0], self.slopes)[:, None]
 
-    def balance(self, part: Partition, g: Floats, w: Floats, steps: Floats) -> None:
+    def balance(self, part: Partition, g: Floats, steps: Floats) -> None:
         """Choose new slopes in the leaves whose full `steps` do not leave the kink."""
-        pull, holding = part.sums(g, w)[:, 0], part.sums(1.0 * self.at_kink, w)[:, 0]
+        pull, holding = part.sums(g)[:, 0], part.sums(1.0 * self.at_kink)[:, 0]
         stuck = (np.abs(steps.ravel()) <= self.reach) & (holding > 0)
         rows = np.flatnonzero(self.at_kink & stuck[part.leaf])
         balanced = g[rows, 0] - pull[part.leaf[rows]] / holding[part.leaf[rows]]

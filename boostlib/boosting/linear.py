@@ -7,8 +7,8 @@ import numpy as np
 
 from boostlib.arrays import Floats, Matrix
 from boostlib.boosting.models import LinearStep, sparse_columns
-from boostlib.boosting.objectives import Objective
 from boostlib.formulas.linear import coordinate_step
+from boostlib.objectives.base import Objective
 
 
 def linear_rounds(

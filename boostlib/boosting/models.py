@@ -10,8 +10,8 @@ import scipy.sparse
 from boostlib.arrays import Floats, Matrix
 from boostlib.boosting.running_median import RunningMedian
 from boostlib.formulas.adaboost_r2 import weighted_median
-from boostlib.threads import Threads, spans
-from boostlib.trees.forest import Forest
+from boostlib.prediction.forest import Forest
+from boostlib.runtime.threads import Threads, spans
 from boostlib.trees.tree import Tree
 
 

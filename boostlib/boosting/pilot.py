@@ -9,8 +9,8 @@ from boostlib.arrays import Array, Floats, Matrix
 from boostlib.boosting.calibration import Calibration, by_class
 from boostlib.boosting.holdout import hold_out
 from boostlib.formulas.temperature import best_handicap, best_temperature, extrapolated, growth_exponent
-from boostlib.threads import Threads
-from boostlib.trees.forest import Forest
+from boostlib.prediction.forest import Forest
+from boostlib.runtime.threads import Threads
 
 SMALL = 500_000  # values in X. Up to here the pilot keeps pace, and beyond it runs a sixth of the rounds.
 FEWEST = 5  # distinct held-out rows. Fewer say nothing about T.

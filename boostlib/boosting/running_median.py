@@ -3,8 +3,8 @@
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.compilation import jitable, kernel
 from boostlib.formulas.splits import ROUNDING
+from boostlib.runtime.compilation import jitable, kernel
 
 ENTRY = np.dtype([("key", np.float64), ("vote", np.float64)], align=True)
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from boostlib.arrays import Floats, Matrix
 from boostlib.boosting.models import Model
-from boostlib.threads import Threads
+from boostlib.runtime.threads import Threads
 
 
 class Watch(NamedTuple):

@@ -16,9 +16,9 @@ from distributed import Client, get_client, get_worker, wait
 from sklearn.base import clone
 
 from boostlib.arrays import Array
-from boostlib.cluster.estimators import check_supported, fit_shard
-from boostlib.cluster.shard import Shard
+from boostlib.cluster.shards import check_supported, fit_shard
 from boostlib.estimators.newton_base import NewtonBoost
+from boostlib.runtime.reducer import Reducer
 
 Model = TypeVar("Model", bound=NewtonBoost)
 Part = list[Array]  # a run of rows: X, y and perhaps the weights
@@ -162,7 +162,7 @@ class _Member:
         def work() -> None:
             try:
                 rows = map(np.concatenate, zip(*parts, strict=True))
-                outbox.put(_Message(fit_shard(model, Shard(pool, places), *rows, **held_out)))
+                outbox.put(_Message(fit_shard(model, Reducer(pool, places), *rows, **held_out)))
             except Exception as error:
                 outbox.put(_Message(error))
 

@@ -9,17 +9,18 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.boosting.adaboost import Log, kept_alive, r2_rounds, samme_rounds
 from boostlib.boosting.models import Median, Model, Sum
-from boostlib.estimators import inputs, metrics, model_file
+from boostlib.estimators import inputs
 from boostlib.estimators.base import shares
-from boostlib.estimators.booster import BoostedClassifier, BoostedRegressor, Booster
+from boostlib.estimators.booster import BoostedClassifier, BoostedRegressor, Booster, Resources
 from boostlib.estimators.cart import CRITERION, DEPTH, TreeParameters
 from boostlib.estimators.inputs import Data
-from boostlib.estimators.metrics import Metric
-from boostlib.estimators.model_file import Document, read_array, require
 from boostlib.estimators.parameters import FLAG, POSITIVE, integer, one_of, parameter
+from boostlib.formats import model_file
+from boostlib.formats.model_file import Document, read_array, require
 from boostlib.formulas.adaboost import reweight
 from boostlib.formulas.adaboost_r2 import ROW_LOSSES, r2_reweight, row_loss
-from boostlib.threads import Threads
+from boostlib.objectives import metrics
+from boostlib.objectives.metrics import Metric
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -102,16 +103,16 @@ class AdaBoostClassifier(BoostedClassifier, AdaBoost):
     max_depth: int | None = parameter(1, DEPTH)
     criterion: str = parameter("gini", CRITERION)
 
-    def _begin(self, data: Data, threads: Threads, random: np.random.RandomState) -> Iterator[Any]:
+    def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:
         K = len(self.classes_)
         self.model_, self.log_ = Sum(np.zeros(K)), Log()
-        grower = self._grower(data, threads, K, self.criterion)
+        grower = self._grower(data, resources.threads, K, self.criterion)
 
         def pilot(w: Floats, random: np.random.RandomState) -> Iterator[Any]:
             return samme_rounds(grower, data.y, w, self.learning_rate, random, Log())
 
-        rounds = samme_rounds(grower, data.y, data.w, self.learning_rate, random, self.log_)
-        return self._at_least_one(self._calibrated(rounds, pilot, data, threads, random))
+        rounds = samme_rounds(grower, data.y, data.w, self.learning_rate, resources.random, self.log_)
+        return self._at_least_one(self._calibrated(rounds, pilot, data, resources))
 
     def _at_least_one(self, rounds: Iterator[Any]) -> Iterator[Any]:
         yield from rounds
@@ -152,12 +153,12 @@ class AdaBoostRegressor(BoostedRegressor, AdaBoost):
     max_depth: int | None = parameter(3, DEPTH)
     loss: str = parameter("linear", one_of(*ROW_LOSSES))
 
-    def _begin(self, data: Data, threads: Threads, random: np.random.RandomState) -> Iterator[Any]:
+    def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:
         self.model_: Median = Median()
         self.log_ = Log()
         self.link_ = "identity"
-        grower = self._grower(data, threads)
-        return r2_rounds(grower, data.y, data.w, self.learning_rate, self.loss, random, self.log_)
+        grower = self._grower(data, resources.threads)
+        return r2_rounds(grower, data.y, data.w, self.learning_rate, self.loss, resources.random, self.log_)
 
     def _read_model(self, document: Document) -> Model:
         return model_file.read_median(document, self.n_features_in_)

@@ -14,10 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.boosting.cart import heaviest_class
 from boostlib.boosting.models import Model
-from boostlib.boosting.objectives import unwrapped
-from boostlib.estimators import inputs, model_file
+from boostlib.estimators import inputs
 from boostlib.estimators.inputs import Data
-from boostlib.estimators.model_file import Document, read_array, require
 from boostlib.estimators.parameters import (
     JOBS,
     NONE,
@@ -31,8 +29,12 @@ from boostlib.estimators.parameters import (
     refuse_changed,
     to_json,
 )
-from boostlib.threads import Threads
-from boostlib.trees.forest import Forest
+from boostlib.formats import model_file
+from boostlib.formats.model_file import Document, read_array, require
+from boostlib.objectives.base import unwrapped
+from boostlib.prediction.forest import Forest
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import Threads
 from boostlib.trees.tree import Tree
 
 METHOD = one_of("exact", "approx", "hist")
@@ -104,20 +106,28 @@ class Estimator(BaseEstimator):
         self.__dict__ = fresh.__dict__ | given
         return self
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any, qid: Any = None) -> Data:
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any, qid: Any = None, *, reducer: Reducer
+    ) -> Data:
         matrix = inputs.read_features(X, self)
         validate_data(self, X if hasattr(X, "columns") else matrix, skip_check_array=True)
         self.column_labels_ = _column_labels(X)
         data = inputs.read_rows(matrix, y, sample_weight, qid)
-        return data._replace(y=self._targets(data, training=True))
+        self._learn_targets(data, reducer)
+        return data._replace(y=self._targets(data))
 
-    def _targets(self, data: Data, training: bool = False) -> Array:
+    def _learn_targets(self, data: Data, reducer: Reducer) -> None:
+        """Take from the training targets what is needed to read any others."""
+
+    def _targets(self, data: Data) -> Array:
         return inputs.read_targets(data)
 
     def _features(self, X: Any) -> Matrix:
         """X, checked against the columns of the training data."""
         if not hasattr(self, "n_features_in_"):
             check_is_fitted(self)
+        if not hasattr(self, "feature_names_in_") and inputs.is_ready(X, self.n_features_in_):
+            return X
         if not hasattr(X, "columns"):
             return validate_data(self, inputs.read_features(X, self), reset=False, skip_check_array=True)
         validate_data(self, X, reset=False, skip_check_array=True)
@@ -210,9 +220,11 @@ class Classifier(ClassifierMixin, Estimator):
         """Each row's probability of each class, in the order of `classes_`."""
         return self._probabilities(self._scores(X))
 
-    def _targets(self, data: Data, training: bool = False) -> Array:
-        if training:
-            self.classes_ = inputs.read_classes(data.y)
+    def _learn_targets(self, data: Data, reducer: Reducer) -> None:
+        labels = reducer.combine(inputs.read_classes(data.y), np.append)
+        self.classes_ = inputs.distinct_values(labels, "y")[0]
+
+    def _targets(self, data: Data) -> Array:
         return inputs.encode_labels(data.y, self.classes_)
 
     def _prediction(self, F: Floats) -> Array:

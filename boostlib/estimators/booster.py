@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -15,18 +15,28 @@ from boostlib.arrays import Array, Floats
 from boostlib.boosting.calibration import Calibration
 from boostlib.boosting.holdout import row_keys
 from boostlib.boosting.models import Sum
-from boostlib.boosting.objectives import unwrapped
 from boostlib.boosting.pilot import Pilot
 from boostlib.boosting.training import Watch, train
-from boostlib.estimators import inputs, metrics
+from boostlib.estimators import inputs
 from boostlib.estimators.base import Classifier, Estimator, Regressor
 from boostlib.estimators.inputs import Data
-from boostlib.estimators.metrics import Metric
-from boostlib.estimators.model_file import Document, read_array, require
 from boostlib.estimators.parameters import METRICS, NONE, integer, parameter
+from boostlib.formats.model_file import Document, read_array, require
 from boostlib.formulas.elementary import sigmoid, softmax
 from boostlib.formulas.links import INVERSE_LINKS
-from boostlib.threads import Threads
+from boostlib.objectives import metrics
+from boostlib.objectives.base import unwrapped
+from boostlib.objectives.metrics import Metric
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import Threads
+
+
+class Resources(NamedTuple):
+    """What a fit works with, besides its rows."""
+
+    threads: Threads
+    reducer: Reducer
+    random: np.random.RandomState
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -46,7 +56,7 @@ class Booster(Estimator):
     ) -> Self:
         """Train, and after each round evaluate the (X, y) pairs of `eval_set` into `evals_result_`."""
         held_out = held_out_sets(eval_set, sample_weight_eval_set=sample_weight_eval_set)
-        return self._fit_whole(lambda fresh: fresh._fit((X, y, sample_weight), held_out))
+        return self._fit_whole(lambda fresh: fresh._fit((X, y, sample_weight), held_out, Reducer()))
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The predictions after each round."""
@@ -63,15 +73,15 @@ class Booster(Estimator):
         """The last round in the model, counted from 0. After early stopping it is the best one."""
         return self.n_rounds_ - 1
 
-    def _fit(self, training: tuple[Any, ...], held_out: list[tuple[Any, ...]]) -> None:
+    def _fit(self, training: tuple[Any, ...], held_out: list[tuple[Any, ...]], reducer: Reducer) -> None:
         began = time.perf_counter()
-        data = self._training_data(*training)
+        data = self._training_data(*training, reducer=reducer)
         if self.early_stopping_rounds and not held_out:
             raise ValueError(
                 "early_stopping_rounds needs rows to judge by: pass eval_set=[(X_val, y_val)] to fit."
             )
         with Threads(self.n_jobs) as threads:
-            rounds = self._begin(data, threads, self._random())
+            rounds = self._begin(data, Resources(threads, reducer, self._random()))
             self._chosen_metrics(data)  # a wrong name is an error even without an eval_set
             watched = [self._watch(i, *rows) for i, rows in enumerate(held_out)]
             label = type(self).__name__ if self._shows_progress() else None
@@ -133,7 +143,7 @@ class Booster(Estimator):
             for rows, curves in document["evals_result"].items()
         }
 
-    def _begin(self, data: Data, threads: Threads, random: np.random.RandomState) -> Iterator[Any]:
+    def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:
         """Set `model_` to the empty model, and return the source of its rounds."""
         raise NotImplementedError
 
@@ -207,13 +217,14 @@ class BoostedClassifier(Classifier, Booster):
         rounds: Iterator[Any],
         train: Callable[[Floats, np.random.RandomState], Iterator[Any]],
         data: Data,
-        threads: Threads,
-        random: np.random.RandomState,
+        resources: Resources,
     ) -> Iterator[Any]:
         """The same rounds, while a pilot learns their temperatures. `train` starts rounds under other weights."""
-        twin = copy.deepcopy(random)  # the pilot must not use up the model's random numbers
+        twin = copy.deepcopy(resources.random)  # the pilot must not use up the model's random numbers
         keys = partial(self._row_keys, data)
-        pilot = Pilot(lambda w: train(w, twin), self.model_.start, data.X, data.y, data.w, keys, threads)
+        pilot = Pilot(
+            lambda w: train(w, twin), self.model_.start, data.X, data.y, data.w, keys, resources.threads
+        )
         self.calibration_ = Calibration(np.bincount(data.y, data.w))
         return pilot.beside(rounds, self.calibration_)
 
@@ -221,11 +232,10 @@ class BoostedClassifier(Classifier, Booster):
         """Rows with equal keys are held out together."""
         return row_keys(data.X, data.w)
 
-    def _targets(self, data: Data, training: bool = False) -> Array:
-        y = super()._targets(data, training)
+    def _learn_targets(self, data: Data, reducer: Reducer) -> None:
+        super()._learn_targets(data, reducer)
         if len(labels := self.classes_.tolist()) < 2:
             raise ValueError(f"The rows with weight hold only one class, {labels[0]!r}. Boosting needs two.")
-        return y
 
     def _decision(self, F: Floats) -> Floats:
         return F[:, 1] - F[:, 0] if F.shape[1] == 2 else unwrapped(F)

@@ -12,7 +12,6 @@ from boostlib.boosting.cart import classification_tree, regression_tree
 from boostlib.boosting.models import Sum
 from boostlib.estimators.base import METHOD, Classifier, Estimator, Regressor
 from boostlib.estimators.inputs import Data
-from boostlib.estimators.model_file import Document, require
 from boostlib.estimators.parameters import (
     LEAF_SIZE,
     NONE,
@@ -24,10 +23,12 @@ from boostlib.estimators.parameters import (
     rows_of,
     share,
 )
-from boostlib.kernels.layout import Rules
-from boostlib.threads import Threads
-from boostlib.trees.forest import Forest
-from boostlib.trees.grower import ALL, Grower, Settings
+from boostlib.formats.model_file import Document, require
+from boostlib.prediction.forest import Forest
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import Threads
+from boostlib.trees.grower import Grower
+from boostlib.trees.settings import ALL, Rules, Settings
 from boostlib.trees.tree import Tree
 
 DEPTH = integer(1) | NONE
@@ -64,10 +65,12 @@ class TreeParameters(Estimator):
             per_weight=True,
             features=(ALL, ALL, self._feature_count(d)),
             persist=True,
+            is_even=criterion == "gain" and not data.weighted,
+            own_steps=isinstance(self, DecisionTree) and self.tree_method == "exact",
             outputs=outputs,
             criterion=criterion,
         )
-        return Grower(data.X, data.given_w, settings, threads)
+        return Grower.of(data.X, data.given_w, settings, threads)
 
     def _feature_count(self, d: int) -> int:
         limit = self.max_features
@@ -94,7 +97,7 @@ class DecisionTree(TreeParameters):
         return super().apply(X)[:, 0]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        data = self._training_data(X, y, sample_weight)
+        data = self._training_data(X, y, sample_weight, reducer=Reducer())
         with Threads(self.n_jobs) as threads:
             tree = self._grow(data, threads, check_random_state(self.random_state).randint(2**31 - 1))
         self.model_ = Sum(np.zeros(tree.value.shape[1]), [Forest([tree])])
@@ -115,7 +118,7 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
     criterion: str = parameter("squared_error", one_of("squared_error"))
 
     def _grow(self, data: Data, threads: Threads, seed: int) -> Tree:
-        return regression_tree(self._grower(data, threads), data.y, data.w, seed)[0]
+        return regression_tree(self._grower(data, threads), data.y, data.given_w, seed)[0]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -10,14 +10,10 @@ import numpy as np
 from boostlib.arrays import Floats
 from boostlib.boosting.gbdt import GradientBoosting
 from boostlib.boosting.models import Sum
-from boostlib.boosting.objectives import Objective
-from boostlib.estimators import metrics
-from boostlib.estimators.booster import BoostedClassifier, BoostedRegressor, Booster
+from boostlib.boosting.state import TrainingState
+from boostlib.estimators.booster import BoostedClassifier, BoostedRegressor, Booster, Resources
 from boostlib.estimators.cart import DEPTH, TreeParameters
 from boostlib.estimators.inputs import Data
-from boostlib.estimators.metrics import Metric
-from boostlib.estimators.model_file import Document, read_array
-from boostlib.estimators.own_loss import checked, link_of
 from boostlib.estimators.parameters import (
     FLAG,
     FRACTION,
@@ -30,8 +26,15 @@ from boostlib.estimators.parameters import (
     parameter,
     refuse_changed,
 )
+from boostlib.formats.model_file import Document, read_array
 from boostlib.formulas import losses
-from boostlib.threads import Threads
+from boostlib.objectives import metrics
+from boostlib.objectives.base import Objective
+from boostlib.objectives.choice import objective_for
+from boostlib.objectives.classification import Softmax
+from boostlib.objectives.metrics import Metric
+from boostlib.objectives.own_loss import checked, link_of
+from boostlib.objectives.regression import Huber
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -44,20 +47,16 @@ class GBDT(Booster, TreeParameters):
     line_search: str = parameter("leaf", one_of("leaf", "tree"))
     verbose: int = parameter(0, integer(0) | FLAG)
 
-    def _boost(
-        self,
-        objective: Objective,
-        data: Data,
-        random: np.random.RandomState,
-        huber_quantile: float | None = None,
-    ) -> Iterator[Any]:
+    def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:
+        objective = self._objective(data, resources)
         start = objective.start(data.given_w)
         model = self.model_ = Sum(np.zeros_like(start) if self.init == "zero" else start)
-        grower, one_step = self._grower(data, objective.threads), self.line_search == "tree"
-        trainer = GradientBoosting(
-            objective, grower, data.w, self.learning_rate, self.subsample, one_step, huber_quantile
-        )
-        return trainer.rounds(model.initial(len(data.y)), random)
+        grower, F = self._grower(data, resources.threads), model.initial(len(data.y))
+        trainer = GradientBoosting(self.learning_rate, self.subsample, one_step=self.line_search == "tree")
+        return trainer.rounds(TrainingState(objective, grower, data.given_w, F, resources.random))
+
+    def _objective(self, data: Data, resources: Resources) -> Objective:
+        raise NotImplementedError
 
     def _shows_progress(self) -> bool:
         return self.verbose > 0
@@ -90,10 +89,15 @@ class GBDTRegressor(BoostedRegressor, GBDT):
         }
         return named[self.loss] if isinstance(self.loss, str) else self.loss
 
-    def _begin(self, data: Data, threads: Threads, random: np.random.RandomState) -> Iterator[Any]:
-        self.link_ = link_of(self.loss)
-        objective = Objective(checked(self._loss(), data.y), data.y, threads)
-        return self._boost(objective, data, random, self.alpha if self.loss == "huber" else None)
+    def _objective(self, data: Data, resources: Resources) -> Objective:
+        if self.loss == "huber":
+            objective: Objective = Huber(self._loss(), data.y, resources.threads, quantile=self.alpha)
+        else:
+            objective = objective_for(
+                checked(self._loss(), data.y), data.y, resources.threads, resources.reducer
+            )
+        self.link_ = objective.link
+        return objective
 
     def _metrics(self, data: Data) -> dict[str, Metric]:
         # Early stopping must follow what is being minimised: a good 0.9 quantile has a poor rmse.
@@ -112,21 +116,19 @@ class GBDTClassifier(BoostedClassifier, GBDT):
     max_depth: int | None = parameter(3, DEPTH)
     loss: Any = parameter("log_loss", one_of("log_loss", "exponential") | OWN_LOSS)
 
-    def _begin(self, data: Data, threads: Threads, random: np.random.RandomState) -> Iterator[Any]:
+    def _objective(self, data: Data, resources: Resources) -> Objective:
+        K, (threads, reducer, _) = len(self.classes_), resources
         self.half_log_odds_ = self.loss == "exponential"
-        return self._boost(self._objective(data, threads), data, random)
-
-    def _objective(self, data: Data, threads: Threads) -> Objective:
-        K = len(self.classes_)
         if K > 2 and self.loss != "log_loss":
             raise ValueError(f"loss={self.loss!r} needs two classes, but y has {K}. Use loss='log_loss'.")
         if K > 2:
-            return Objective(losses.SoftmaxLoss(curvature=K / (K - 1)), data.y, threads)
+            return Softmax(losses.SoftmaxLoss(curvature=K / (K - 1)), data.y, threads, classes=K)
         link_of(self.loss, ("logit",))
         y = 1.0 * data.y
         if self.loss == "exponential":
-            return Objective(losses.ExponentialLoss(), 2 * y - 1, threads)
-        return Objective(losses.LogLoss() if self.loss == "log_loss" else checked(self.loss, y), y, threads)
+            return objective_for(losses.ExponentialLoss(), 2 * y - 1, threads, reducer)
+        loss = losses.LogLoss() if self.loss == "log_loss" else checked(self.loss, y)
+        return objective_for(loss, y, threads, reducer)
 
     def _margin(self, F: Floats, stage: int = -1) -> Floats:
         return super()._margin(2 * F if self.half_log_odds_ else F, stage)

@@ -7,8 +7,7 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils import check_array, column_or_1d
 
-from boostlib.arrays import Array, Floats, Matrix
-from boostlib.trees.forest import readable
+from boostlib.arrays import READABLE, Array, Floats, Matrix, readable
 
 SMALLEST, LARGEST = 1e-305, 1e305  # for weighted targets and their sums: a margin inside the range of float64
 ONLY_NUMBERS = (
@@ -30,6 +29,12 @@ class Data(NamedTuple):
     def given_w(self) -> Floats | None:
         """The weights, or None if the user gave none."""
         return self.w if self.weighted else None
+
+
+def is_ready(X: Any, d: int) -> bool:
+    """Whether X is a few rows that need no reading. For those, scikit-learn's checks would take most of the time."""
+    is_plain = type(X) is np.ndarray and X.dtype in READABLE
+    return is_plain and X.shape[1:] == (d,) and 0 < len(X) <= 1000 and not np.isinf(X).any()
 
 
 def read_features(X: Any, estimator: Any = None) -> Matrix:
@@ -142,7 +147,7 @@ def read_numbers(values: Array, name: str) -> Floats:
 
 def read_weights(sample_weight: Any, n: int) -> Floats:
     if sample_weight is None:
-        return np.ones(n)
+        return np.broadcast_to(1.0, n)  # takes no memory
     w = read_numbers(read_column(sample_weight, n, "sample_weight"), "sample_weight")
     if w.min() < 0:
         raise ValueError(f"sample_weight is {w.min():g} in row {w.argmin()}. Weights cannot be negative.")
@@ -182,7 +187,8 @@ def read_targets(data: Data) -> Floats:
 def distinct_values(values: Array, name: str) -> tuple[Array, Array]:
     """The sorted distinct values, and each value's position among them."""
     if values.dtype != object:
-        return np.unique(values, return_inverse=True)
+        ordered = np.unique(values)
+        return ordered, np.searchsorted(ordered, values)  # a quarter of the memory of `return_inverse`
     distinct = list(dict.fromkeys(values))  # hashing is far quicker than sorting every row's object
     try:
         distinct.sort()
@@ -222,4 +228,4 @@ def encode_labels(y: Array, classes: Array) -> Array:
     for label, shown in zip(labels, labels.tolist(), strict=True):
         if label not in numbers:
             raise ValueError(f"The label {shown!r} is not among the training labels {classes}.")
-    return np.array([numbers[label] for label in labels])[position]
+    return np.array([numbers[label] for label in labels], np.min_scalar_type(-len(classes) - 1))[position]

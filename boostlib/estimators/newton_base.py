@@ -1,7 +1,7 @@
 """What the second-order estimators share: the parameters of XGBoost's scikit-learn wrapper, and two boosters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from boostlib.arrays import Array, Floats
 from boostlib.boosting.linear import linear_rounds
 from boostlib.boosting.models import LinearStep, Model, Sum
-from boostlib.boosting.newton import NewtonBoosting
-from boostlib.boosting.objectives import Objective, unwrapped
-from boostlib.estimators import inputs, model_file
+from boostlib.boosting.newton import NewtonBoosting, can_split
+from boostlib.boosting.state import TrainingState
+from boostlib.estimators import inputs
 from boostlib.estimators.base import shares
-from boostlib.estimators.booster import Booster
+from boostlib.estimators.booster import Booster, Resources
 from boostlib.estimators.inputs import Data
-from boostlib.estimators.model_file import Document
 from boostlib.estimators.parameters import (
     FRACTION,
     LEAF_SIZE,
@@ -33,10 +32,12 @@ from boostlib.estimators.parameters import (
     refuse_changed,
     rows_of,
 )
+from boostlib.formats import model_file
+from boostlib.formats.model_file import Document
 from boostlib.formulas.elementary import logit
-from boostlib.kernels.layout import Rules
-from boostlib.threads import Threads
-from boostlib.trees.grower import Grower, Settings
+from boostlib.objectives.base import Objective, unwrapped
+from boostlib.trees.grower import Grower
+from boostlib.trees.settings import Rules, Settings
 
 OF_PROBABILITY = ("reg:logistic", "binary:logistic")  # their predictions and `base_score` are probabilities
 LOGISTIC = (*OF_PROBABILITY, "binary:logitraw")
@@ -137,30 +138,31 @@ class NewtonBoost(Booster):
         linear = any("intercept" in step for step in document["rounds"])
         return model_file.read_sum(document, self.n_features_in_, self._score_counts(), linear)
 
-    def _begin(self, data: Data, threads: Threads, random: np.random.RandomState) -> Iterator[Any]:
-        objective, data = self._objective(data, threads), self._weighted(data)
-        self.model_: Sum = Sum(self._start(objective, data))
+    def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:
+        data = self._weighted(data)
+        objective = self._objective(data, resources)
+        self.model_: Sum = Sum(self._start(objective, data.given_w))
         F = self.model_.initial(len(data.y))
-        objective = self._for_newton_steps(objective, F, data.w)
+        if not isinstance(self.objective, str):
+            objective = self._with_curvature(objective, F, data.w)
         if self.booster == "gblinear":
             rate, lam = self.learning_rate or 0.5, self.reg_lambda or 0.0
             return linear_rounds(objective, data.X, data.w, F, rate, lam, self.reg_alpha)
-        grower = self._grower(data, self._settings(len(F), data.X.shape[1], F.shape[1]), threads)
-        trainer = self._trainer(objective, grower, data.w)
-        self._check_weights(trainer, data)
-        return self._tree_rounds(trainer, data, F, random)
+        settings = self._settings(data, objective, F.shape[1])
+        grower = Grower.of(data.X, data.given_w, settings, resources.threads, resources.reducer)
+        state = TrainingState(objective, grower, data.given_w, F, resources.random)
+        self._check_weights(state)
+        return self._tree_rounds(state, data, resources)
 
-    def _tree_rounds(
-        self, trainer: NewtonBoosting, data: Data, F: Floats, random: np.random.RandomState
-    ) -> Iterator[Any]:
-        return trainer.rounds(F, random)
+    def _tree_rounds(self, state: TrainingState, data: Data, resources: Resources) -> Iterator[Any]:
+        return self._trainer().rounds(state)
 
-    def _objective(self, data: Data, threads: Threads) -> Objective:
+    def _objective(self, data: Data, resources: Resources) -> Objective:
         raise NotImplementedError
 
-    def _for_newton_steps(self, objective: Objective, F: Floats, w: Floats) -> Objective:
-        """The objective, once it is known to have the curvature for Newton steps from the scores F."""
-        if not isinstance(self.objective, str) and not objective.derivatives(F)[1].any():
+    def _with_curvature(self, objective: Objective, F: Floats, w: Floats) -> Objective:
+        """The objective of a user's loss, once it is known to allow Newton steps from the scores F."""
+        if not objective.has_curvature(F):
             raise ValueError(
                 "The objective's Hessian is 0 in every row, so it has no Newton step. "
                 "GBDTRegressor and GBDTClassifier need only the gradient."
@@ -175,16 +177,17 @@ class NewtonBoost(Booster):
             w = data.w * np.where(data.y == 1, self.scale_pos_weight, 1.0)
         return data._replace(w=inputs.check_size(w, "sample_weight times scale_pos_weight"), weighted=True)
 
-    def _start(self, objective: Objective, data: Data) -> Floats:
+    def _start(self, objective: Objective, w: Floats | None) -> Floats:
         if self.base_score is None:
-            return objective.start(data.given_w)
+            return objective.start(w)
         if self.objective not in OF_PROBABILITY:
             return np.array([self.base_score], float)
         if not 0 < self.base_score < 1:
             raise ValueError(f"base_score={self.base_score} must lie between 0 and 1 for {self.objective!r}.")
         return np.array([logit(self.base_score)])
 
-    def _settings(self, n: int, d: int, scores: int) -> Settings:
+    def _settings(self, data: Data, objective: Objective, scores: int) -> Settings:
+        n, d = int(objective.reducer.add(np.int64(len(data.y)))), data.X.shape[1]
         per_tree = max(1, int(self.colsample_bytree * d))
         per_level = max(1, int(self.colsample_bylevel * per_tree))
         share = self.colsample_bynode
@@ -199,27 +202,29 @@ class NewtonBoost(Booster):
             needs_gain=True,
             prune_late=self.tree_method == "exact",
         )
-        features = (per_tree, per_level, max(1, int(per_node)))
         return Settings(
-            self.tree_method, self.max_bin, self.max_depth or None, rules=rules, features=features
+            method=self.tree_method,
+            max_bin=self.max_bin,
+            max_depth=self.max_depth or None,
+            rules=rules,
+            features=(per_tree, per_level, max(1, int(per_node))),
+            is_even=objective.has_unit_hessian and not data.weighted and self.sampling_method == "uniform",
         )
 
-    def _grower(self, data: Data, settings: Settings, threads: Threads) -> Grower:
-        return Grower(data.X, data.given_w, settings, threads)
-
-    def _trainer(self, objective: Objective, grower: Grower, w: Floats) -> NewtonBoosting:
+    def _trainer(self) -> NewtonBoosting:
         by_gradient = self.sampling_method == "gradient_based"
-        return NewtonBoosting(objective, grower, w, self.learning_rate or 0.3, self.subsample, by_gradient)
+        return NewtonBoosting(self.learning_rate or 0.3, self.subsample, by_gradient)
 
-    def _check_weights(self, trainer: NewtonBoosting, data: Data) -> None:
+    def _check_weights(self, state: TrainingState) -> None:
         """Refuse weights so small that `min_child_weight` forbids every split that the rows would allow."""
 
-        def can_split(w: Floats) -> bool:
-            start = self._start(trainer.objective, data._replace(w=w))
-            return trainer.can_split(Sum(start).initial(len(w)), w)
+        def can_split_under(w: Floats) -> bool:
+            F = Sum(self._start(state.objective, w)).initial(len(w))
+            return can_split(replace(state, w=w, F=F))
 
-        light_rows = trainer.grower.pooled(np.array([np.sum(data.w < 1)]))
-        if light_rows.any() and not can_split(data.w) and can_split(np.maximum(data.w, 1)):
+        if state.w is None or not state.grower.reducer.add(np.sum(state.w < 1)):
+            return
+        if not can_split_under(state.w) and can_split_under(np.maximum(state.w, 1)):
             source = "sample_weight" if self.scale_pos_weight == 1 else "sample_weight times scale_pos_weight"
             raise ValueError(
                 f"The weights ({source}) are so small that no split has min_child_weight="

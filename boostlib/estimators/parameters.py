@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostlib.estimators.own_loss import UnsavedLoss
 from boostlib.formulas.losses import Loss
+from boostlib.objectives.own_loss import UnsavedLoss
 
 
 class Kind(NamedTuple):

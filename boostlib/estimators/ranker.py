@@ -6,15 +6,17 @@ from typing import Any, Self
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.boosting.objectives import Objective
-from boostlib.estimators import metrics
-from boostlib.estimators.booster import held_out_sets
+from boostlib.estimators.booster import Resources, held_out_sets
 from boostlib.estimators.inputs import Data, check_present, distinct_values, read_rows
-from boostlib.estimators.metrics import Metric
 from boostlib.estimators.newton_base import NewtonBoost
 from boostlib.estimators.parameters import FLAG, one_of, parameter
 from boostlib.formulas.ranking import PairwiseLoss
-from boostlib.threads import Threads
+from boostlib.objectives import metrics
+from boostlib.objectives.base import Objective
+from boostlib.objectives.classification import Pairwise
+from boostlib.objectives.metrics import Metric
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import Threads
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -42,7 +44,7 @@ class NewtonBoostRanker(NewtonBoost):
         """
         held_out = held_out_sets(eval_set, sample_weight_eval_set=sample_weight_eval_set, eval_qid=eval_qid)
         training, *held_out = (_by_row(*rows) for rows in [(X, y, sample_weight, qid), *held_out])
-        return self._fit_whole(lambda fresh: fresh._fit(training, held_out))
+        return self._fit_whole(lambda fresh: fresh._fit(training, held_out, Reducer()))
 
     def score(self, X: Any, y: Any, qid: Any = None, sample_weight: Any = None) -> float:
         """The mean NDCG of the queries, over the top 32 rows of each."""
@@ -57,7 +59,7 @@ class NewtonBoostRanker(NewtonBoost):
         tags.target_tags.required = True
         return tags
 
-    def _targets(self, data: Data, training: bool = False) -> Array:
+    def _targets(self, data: Data) -> Array:
         y = super()._targets(data)
         if not 0 <= y.min() <= y.max() <= 1000:
             raise ValueError(
@@ -65,21 +67,18 @@ class NewtonBoostRanker(NewtonBoost):
             )
         if not _constant_in_queries(data.w, data):
             raise ValueError("sample_weight differs within a query. A weight belongs to a whole query.")
-        if training and _constant_in_queries(y, data):
+        return y
+
+    def _objective(self, data: Data, resources: Resources) -> Objective:
+        if _constant_in_queries(data.y, data):
             raise ValueError(
                 "No query (qid) has two rows of different relevance y, so there is no pair to learn."
             )
-        return y
+        loss = PairwiseLoss(data.query, self.lambdarank_score_normalization, self.lambdarank_normalization)
+        return Pairwise(loss, data.y, resources.threads)
 
     def _weighted(self, data: Data) -> Data:
         return data._replace(w=data.w / _by_query(data.w, data).mean())  # as XGBoost does
-
-    def _objective(self, data: Data, threads: Threads) -> Objective:
-        loss = PairwiseLoss(data.query, self.lambdarank_score_normalization, self.lambdarank_normalization)
-        return Objective(loss, data.y, threads)
-
-    def _start(self, objective: Objective, data: Data) -> Floats:
-        return np.array([float(self.base_score or 0)])  # only differences of scores matter
 
     def _prediction(self, F: Floats) -> Floats:
         return F[:, 0]

@@ -14,6 +14,7 @@ from boostlib.estimators.inputs import Data
 from boostlib.estimators.newton import NewtonBoostClassifier
 from boostlib.estimators.parameters import number, parameter
 from boostlib.experiments.images import stroke_features
+from boostlib.runtime.reducer import Reducer
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -26,12 +27,14 @@ class StrokeBoostClassifier(NewtonBoostClassifier):
 
     tilt: float = parameter(0.0, number("from 0 to 1", lambda value: 0 <= value <= 1))
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any, qid: Any = None) -> Data:
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any, qid: Any = None, *, reducer: Reducer
+    ) -> Data:
         given = inputs.read_rows(inputs.read_features(X, self), y, sample_weight)
         images, slopes = _as_images(given.X), (0, -self.tilt, self.tilt) if self.tilt else (0,)
         features = np.concatenate([stroke_features(images, self.n_jobs, slope) for slope in slopes])
         weights = np.tile(given.w, len(slopes)) if given.weighted else None
-        return super()._training_data(features, np.tile(given.y, len(slopes)), weights)
+        return super()._training_data(features, np.tile(given.y, len(slopes)), weights, reducer=reducer)
 
     def _row_keys(self, data: Data) -> Array:
         """A tilted copy takes the key of its image, or the pilot would be judged on what it has all but seen."""

@@ -7,7 +7,7 @@ Only integer sums and correctly rounded elementwise operations are used, so ever
 import numpy as np
 
 from boostlib.arrays import Array
-from boostlib.threads import Threads, spans
+from boostlib.runtime.threads import Threads, spans
 
 SIDE = 32  # of an upright image, in pixels
 SPREAD = 6.0  # the standard deviation of its ink along its longer axis

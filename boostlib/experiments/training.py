@@ -94,6 +94,7 @@ def train(experiment: Experiment, dataset: Dataset, progress: bool = False) -> R
     }
     dtype = "<f8" if seen is None else "u1"
     for part, (X_part, y_part) in parts.items():
+        outputs(model, X_part[:2])  # so that the time leaves out compiling and packing the trees
         start = time.perf_counter()
         output = outputs(model, X_part)
         record["cost"]["predict_seconds"] = _short(time.perf_counter() - start)

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from boostlib.arrays import Floats, Real
-from boostlib.compilation import jitable, kernel
+from boostlib.runtime.compilation import compile_as, jitable, kernel
+from boostlib.runtime.instructions import use_widest_vectors
 
 # ln 2 in two parts. The first has trailing zero bits, so multiplying it by an exponent is exact.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
@@ -22,17 +23,23 @@ def _power_of_two(k: int) -> float:
     return np.int64((k + 1023) << 52).view(np.float64)
 
 
+@jitable
+def _exp_of_float(x: float) -> float:
+    x = min(max(x, -750.0), 710.0)
+    k = np.floor(x / _LN2_HEAD + 0.5)
+    r = x - k * _LN2_HEAD - k * _LN2_TAIL
+    series = 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * r + coefficient
+    half = int(k) >> 1  # two factors, because 2ᵏ itself may not be a float
+    return series * _power_of_two(half) * _power_of_two(int(k) - half)
+
+
 @kernel
 def _exp_in_place(values: Floats) -> None:
+    use_widest_vectors()
     for i in range(len(values)):
-        x = min(max(values[i], -750.0), 710.0)
-        k = np.floor(x / _LN2_HEAD + 0.5)
-        r = x - k * _LN2_HEAD - k * _LN2_TAIL
-        series = 0.0
-        for coefficient in _EXP_SERIES:
-            series = series * r + coefficient
-        half = int(k) >> 1  # two factors, because 2ᵏ itself may not be a float
-        values[i] = series * _power_of_two(half) * _power_of_two(int(k) - half)
+        values[i] = _exp_of_float(values[i])
 
 
 def exp(x: Real) -> Real:
@@ -40,6 +47,9 @@ def exp(x: Real) -> Real:
     result = np.array(x, dtype=np.float64)
     _exp_in_place(result.ravel(order="K"))
     return result[()]
+
+
+compile_as(exp, _exp_of_float)
 
 
 def log(x: Real) -> Real:
@@ -51,6 +61,7 @@ def log(x: Real) -> Real:
     return k * _LN2_HEAD + (2 * s * np.polyval(_ATANH_SERIES, s * s) + k * _LN2_TAIL)
 
 
+@jitable
 def sigmoid(F: Real) -> Real:
     """σ(F) = 1/(1 + e⁻ᶠ). Write 1 − σ(F) as σ(−F), which keeps its digits when σ(F) is near 1."""
     return 1 / (1 + exp(-F))

@@ -45,7 +45,7 @@ class SquaredError:
         return (y - F) ** 2 / 2
 
     def derivatives(self, y: Real, F: Real) -> tuple[Real, Real]:
-        return F - y, np.ones_like(F)
+        return F - y, F**0  # h = 1, written so that it suits an array and a number alike
 
     def start(self, y: Floats, w: Floats | None = None) -> float:
         return self.leaf(y, np.ones(len(y)) if w is None else w)

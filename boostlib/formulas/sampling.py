@@ -1,8 +1,24 @@
-"""Spending effort where the gradient is. Chapter 15."""
+"""Drawing rows, and spending effort where the gradient is. Chapter 15."""
 
 import numpy as np
 
-from boostlib.arrays import Floats
+from boostlib.arrays import Floats, Real
+from boostlib.runtime.compilation import jitable
+
+
+@jitable
+def scrambled(i: Real) -> Real:
+    """The i-th output of the generator SplitMix64: a hash of the integer i."""
+    z = (np.uint64(i) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return z ^ z >> np.uint64(31)
+
+
+@jitable
+def uniform_at(seed: int, row: Real) -> Real:
+    """A random number in [0, 1) that depends only on a seed below 2³¹ and on a row's number."""
+    return np.int64(scrambled((seed << 32) + row) >> np.uint64(11)) * 2.0**-53
 
 
 def gradient_mass(g: Floats, w: Floats) -> Floats:

@@ -6,7 +6,7 @@
 import numpy as np
 
 from boostlib.arrays import Real
-from boostlib.compilation import jitable
+from boostlib.runtime.compilation import jitable
 
 ROUNDING = 2.0**-40  # two results this close, relative to their size, differ only by rounding
 
@@ -17,12 +17,13 @@ def soft_threshold(G: Real, alpha: Real) -> Real:
     return G - np.minimum(np.maximum(G, -alpha), alpha)
 
 
+@jitable
 def leaf_weight(G: Real, H: Real, lam: Real = 0, alpha: Real = 0, max_step: Real = 0) -> Real:
     """w* = −G/(H + λ), the minimiser of Gw + ½(H + λ)w². Under an L1 penalty, S(G) replaces G."""
     if alpha:
         G = soft_threshold(G, alpha)
     weight = -G / (H + lam)
-    return np.clip(weight, -max_step, max_step) if max_step else weight
+    return np.minimum(np.maximum(weight, -max_step), max_step) if max_step else weight
 
 
 @jitable

@@ -1,1 +1,1 @@
-"""From a matrix to a tree: cuts, bins, the two split searches, growth and prediction."""
+"""The tree, and the one grower. Start at `grower.py`."""

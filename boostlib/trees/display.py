@@ -1,23 +1,18 @@
 """A tree as text and as a drawing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from boostlib.formulas.splits import ROUNDING
-from boostlib.kernels.branching import ALL_PRESENT
-
-if TYPE_CHECKING:
-    from boostlib.trees.tree import Tree
+from boostlib.trees.structure import ALL_PRESENT, TreeStructure
 
 _POINTS = 9  # the size of the type, where there is room for it
 _LISTED = 4  # a drawn leaf with more outputs shows only its largest
 
 
-def describe(tree: Tree, names: Sequence[str] | None, digits: int) -> str:
+def describe(tree: TreeStructure, names: Sequence[str] | None, digits: int) -> str:
     """One line for each node, below its parent and after the answer that leads to it."""
     margins = {0: ("", "")}  # what stands before a node, and before the lines of its subtree
     lines = []
@@ -34,7 +29,7 @@ def describe(tree: Tree, names: Sequence[str] | None, digits: int) -> str:
     return "\n".join(lines)
 
 
-def draw(tree: Tree, names: Sequence[str] | None, digits: int, max_depth: int, ax: Any) -> Any:
+def draw(tree: TreeStructure, names: Sequence[str] | None, digits: int, max_depth: int, ax: Any) -> Any:
     """Leaves are spaced evenly, and each split stands midway between its children. "Yes" is always left."""
     import matplotlib.pyplot as plt  # only drawing needs it, and it is slow to import
 
@@ -71,7 +66,7 @@ def draw(tree: Tree, names: Sequence[str] | None, digits: int, max_depth: int, a
     return ax
 
 
-def _walk(tree: Tree, max_depth: float) -> Iterator[tuple[int, int]]:
+def _walk(tree: TreeStructure, max_depth: float) -> Iterator[tuple[int, int]]:
     """(node, depth), each node before its left and then its right subtree."""
     waiting = [(0, 0)]
     while waiting:
@@ -81,7 +76,7 @@ def _walk(tree: Tree, max_depth: float) -> Iterator[tuple[int, int]]:
             waiting += [(tree.left[node] + 1, depth + 1), (tree.left[node], depth + 1)]
 
 
-def _question(tree: Tree, node: int, names: Sequence[str] | None, digits: int) -> str:
+def _question(tree: TreeStructure, node: int, names: Sequence[str] | None, digits: int) -> str:
     feature, threshold = tree.feature[node], tree.threshold[node]
     if names is not None and feature >= len(names):
         raise ValueError(f"feature_names has {len(names)} names, but the tree splits on column {feature}.")
@@ -93,13 +88,13 @@ def _question(tree: Tree, node: int, names: Sequence[str] | None, digits: int) -
     return f"{name} ≤ {threshold:.{max(digits, min(whole_digits + 1, 17))}g}?"
 
 
-def _values(tree: Tree, leaf: int, digits: int) -> list[str]:
+def _values(tree: TreeStructure, leaf: int, digits: int) -> list[str]:
     """A leaf's outputs. One that differs from 0 only by rounding is written as 0."""
     noise = ROUNDING * np.abs(tree.value).max()
     return [f"{value:.{digits}g}" if abs(value) > noise else "0" for value in tree.value[leaf]]
 
 
-def _box_text(tree: Tree, node: int, names: Sequence[str] | None, digits: int, is_end: bool) -> str:
+def _box_text(tree: TreeStructure, node: int, names: Sequence[str] | None, digits: int, is_end: bool) -> str:
     if tree.left[node] >= 0:
         return "…" if is_end else _question(tree, node, names, digits)
     values, largest = _values(tree, node, digits), tree.value[node].argmax()
@@ -120,7 +115,7 @@ def _unit(labels: dict[int, str], x: dict[int, float], depths: dict[int, int]) -
     return unit
 
 
-def _fill(tree: Tree, node: int) -> str:
+def _fill(tree: TreeStructure, node: int) -> str:
     """Splits are white. Leaves are blue, or red if they only lower the score."""
     if tree.left[node] >= 0:
         return "white"

@@ -1,68 +1,42 @@
 """A fitted tree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from boostlib.arrays import Array, Floats, Matrix
-from boostlib.threads import Threads
+from boostlib.arrays import Array, Floats, Matrix, readable
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.threads import Threads
 from boostlib.trees import display
-from boostlib.trees.forest import Forest, readable
+from boostlib.trees.structure import TreeStructure
+from boostlib.trees.walk import find_leaves
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
-    """Arrays over the nodes, which are numbered level by level from the root, 0.
+@kernel
+def _keep_leaves(left: Array, value: Floats) -> bool:
+    """Zero the values of the splits, and tell whether those of the leaves are finite."""
+    is_finite = True
+    for node in range(len(left)):
+        for k in range(value.shape[1]):
+            value[node, k] = value[node, k] if left[node] < 0 else 0.0
+            is_finite &= np.isfinite(value[node, k])
+    return is_finite
 
-    A row at node i goes to node left[i] if x[feature[i]] ≤ threshold[i], and otherwise to left[i] + 1.
-    A missing value goes left if missing_left[i]. At a leaf, feature and left are −1.
-    """
 
-    feature: Array
-    threshold: Floats
-    left: Array
-    missing_left: Array
-    value: Floats  # (nodes, outputs): what a leaf adds to the score, shrinkage included; 0 elsewhere
-    cover: Floats  # H, the sum of w·h over the node's rows
-    strength: Floats  # √B. Unlike the gain itself, it stays in range whatever the target's unit.
-
-    @property
-    def gain(self) -> Floats:
-        """Each split's B, without the ½ and before `gamma` is taken off."""
-        return self.strength**2
-
-    @property
-    def leaves(self) -> Array:
-        return np.flatnonzero(self.left < 0)
-
-    @property
-    def n_leaves(self) -> int:
-        return (len(self.left) + 1) // 2
-
-    @property
-    def depths(self) -> Array:
-        """The number of splits above each node."""
-        depths = np.zeros(len(self.left), np.int64)
-        for node in np.flatnonzero(self.left >= 0):
-            depths[self.left[node] : self.left[node] + 2] = depths[node] + 1
-        return depths
-
-    @property
-    def depth(self) -> int:
-        return int(self.depths.max())
+class Tree(TreeStructure):
+    """A tree that can predict and show itself."""
 
     def with_values(self, value: Floats) -> "Tree":
         """The same splits with other leaf values: a number, or a row of numbers, for each node."""
-        value = np.where(self.left[:, None] < 0, np.reshape(value, (len(self.left), -1)), 0.0)
-        if not np.isfinite(value).all():
+        value = np.array(value, np.float64, order="C").reshape(len(self.left), -1)
+        if not _keep_leaves(self.left, value):
             raise ValueError("Training diverged: a leaf value is not finite. Try a lower learning_rate.")
-        return replace(self, value=value)
+        return Tree(**vars(self) | {"value": value})
 
     def apply(self, X: Matrix) -> Array:
         """The leaf that each row reaches."""
-        return Forest([self]).apply(readable(X), Threads())[0]
+        return find_leaves(self, readable(X), Threads())
 
     def predict(self, X: Matrix) -> Floats:
         """Each row's leaf value: a number, or a row of numbers if the tree has several outputs."""

@@ -16,8 +16,7 @@ from benchmarks import data, report, runner, tables, worker
 from benchmarks.peers import as_xgboost, count_leaves, fit_by_rounds
 from benchmarks.workloads import ALONE, COLD, LONGER, WARM, WORKLOADS, Run, Workload, by_case, in_cases
 from boostlib.datasets import load_mnist
-from boostlib.threads import Threads
-from boostlib.workbook import ladder, timings
+from boostlib.workbook import timings
 
 
 @pytest.fixture(scope="module")
@@ -265,14 +264,6 @@ def test_the_manual_shows_the_published_record_of_todays_workloads():
     for name, workload in WORKLOADS.items():
         stored = {label: Run(*map(run.get, Run._fields)) for label, run in record[name]["runs"].items()}
         assert stored == workload.runs
-
-
-def test_the_steps_of_a_task_agree_and_are_the_published_ones(digits):
-    tasks = ladder.tasks(*digits[:2], Threads(1))
-    for steps in tasks.values():
-        assert len({step() for step in steps.values()}) == 1
-    published = timings.step_times(timings.published_ladder())
-    assert list(map(list, tasks.values())) == list(map(list, published.values()))
 
 
 def test_a_finished_workload_is_saved_although_the_next_one_fails(monkeypatch, tmp_path):

@@ -9,7 +9,7 @@ from sklearn.metrics import ndcg_score
 
 import boostlib
 from boostlib.datasets.examples import toy
-from boostlib.threads import Threads
+from boostlib.runtime.threads import Threads
 
 X, y, binary, classes, w = toy()
 w = w.astype(np.float32).astype(float)

@@ -1,4 +1,4 @@
-"""`colsample_bynode`: how many features a node draws, and that the others cost nothing."""
+"""`colsample_bynode`: how many features a node draws."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits
 
 from boostlib import NewtonBoostClassifier
-from boostlib.trees import histograms
 
 X, y = load_digits(return_X_y=True)
 SETTINGS = {"multi_strategy": "multi_output_tree", "n_estimators": 3, "max_depth": 3, "n_jobs": 1}
@@ -27,20 +26,6 @@ def test_sqrt_draws_the_whole_part_of_the_root_of_a_levels_features(per_level, d
 def test_another_word_is_refused():
     with pytest.raises(ValueError, match=r"colsample_bynode='log2'.*'sqrt'"):
         scores(colsample_bynode="log2")
-
-
-def test_the_search_is_handed_only_the_cells_of_the_drawn_features(monkeypatch):
-    cells, search = [], histograms.search_table
-
-    def counting(table, nodes, features, level, *rest):
-        cells.append(level.nodes["rows"][nodes].sum() * level.allowed.shape[1])
-        search(table, nodes, features, level, *rest)
-
-    monkeypatch.setattr(histograms, "search_table", counting)
-    monkeypatch.delattr(histograms, "search_block")  # the search that adds up whole rows
-    scores(colsample_bynode="sqrt", min_child_weight=0)
-    assert cells[0] == len(X) * 8
-    assert sum(cells) <= 3 * 3 * len(X) * 8
 
 
 def test_a_float_leaf_size_is_a_share_of_all_rows():

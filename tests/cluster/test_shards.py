@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from boostlib import NewtonBoostClassifier, NewtonBoostRegressor
-from boostlib.cluster import shard
-from boostlib.cluster.estimators import fit_shard
+from boostlib.cluster.shards import fit_shard
+from boostlib.runtime import threads
+from boostlib.runtime.reducer import Reducer
+from boostlib.trees.search import jobs
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(3000, 6)).round(2)  # few enough values for exact sketches, and so for the same cuts
@@ -39,14 +41,14 @@ def on_shards(model, *arrays, edges=(0, 900, 1000, 2995, 3000), owners=(0, 1, 0,
         fitted = clone(model)
         try:
             rows = (array[np.concatenate(places)] for array in arrays)
-            vars(fitted).update(fit_shard(model, shard.Shard(pool, places), *rows))
+            vars(fitted).update(fit_shard(model, Reducer(pool, places), *rows))
         except BaseException:
             barrier.abort()
             raise
         return fitted
 
-    with ThreadPoolExecutor(3) as threads:
-        futures = [threads.submit(member, i) for i in range(3)]
+    with ThreadPoolExecutor(3) as machines:
+        futures = [machines.submit(member, i) for i in range(3)]
     futures.sort(key=lambda future: isinstance(future.exception(), threading.BrokenBarrierError))
     return [future.result() for future in futures]
 
@@ -62,16 +64,27 @@ BY_GRADIENT = {"subsample": 0.4, "sampling_method": "gradient_based", "shrinking
         (NewtonBoostRegressor, y, {"reg_alpha": 1, "gamma": 2, "max_delta_step": 0.5, "max_bin": 99}),
         (NewtonBoostRegressor, y + 1e9 * (X[:, 5] > 0), {"reg_lambda": 0, "n_estimators": 1}),
         (NewtonBoostRegressor, 1.0 * X[:, 4], {"reg_lambda": 0, "n_estimators": 1}),
+        (NewtonBoostRegressor, y, {"subsample": 0.9, "max_bin": 99}),
         (NewtonBoostRegressor, y, SAMPLED | {"n_jobs": 2}),
         (NewtonBoostClassifier, y > 2.5, {"scale_pos_weight": 0.5, "learning_rate": 1, "reg_lambda": 0}),
         (NewtonBoostClassifier, classes, {"min_samples_leaf": 0.003, "n_jobs": 2}),
         (NewtonBoostClassifier, classes, BY_GRADIENT | {"multi_strategy": "multi_output_tree"}),
     ],
-    ids=["plain", "penalties", "offset", "pure shards", "sampled", "long steps", "softmax", "vector"],
+    ids=[
+        "plain",
+        "penalties",
+        "offset",
+        "pure shards",
+        "one shard whole",
+        "sampled",
+        "long steps",
+        "softmax",
+        "vector",
+    ],
 )
 def test_every_shard_ends_with_the_trees_of_one_machine(kind, target, settings, monkeypatch):
-    monkeypatch.setattr(shard, "MESSAGE_BYTES", 2**16)
-    monkeypatch.setattr(shard, "STORE_BYTES", 2**17)
+    monkeypatch.setattr(jobs, "ON_CLUSTER", (2**17, 2**16))
+    monkeypatch.setattr(threads, "MEETING", 1)
     model = kind(n_estimators=4, max_depth=5, n_jobs=1).set_params(**settings)
     want = clone(model).fit(X, target, w)
     assert want.trees_[0].n_leaves > 1

@@ -123,10 +123,12 @@ def test_repeated_rows_do_not_make_a_model_confident(model):
 
 
 def test_tilted_copies_are_held_out_with_their_image():
-    images = load_digits().data[:400]
-    labels = np.random.default_rng(0).integers(2, size=400)
+    """A hundred held-out rows may agree with random labels by luck, so several labellings are averaged."""
+    images, new_images = np.split(load_digits().data[:800], 2)
     model = stroke_leaves().set_params(n_estimators=60, subsample=0.5, min_samples_leaf=1, tilt=0.01)
-    assert np.abs(model.fit(images, labels).predict_proba(images) - 0.5).mean() < 0.25
+    labellings = [np.random.default_rng(seed).integers(2, size=400) for seed in range(5)]
+    p = np.array([model.fit(images, labels).predict_proba(new_images) for labels in labellings])
+    assert np.abs(p - 0.5).mean() < 0.15
 
 
 def test_a_perfect_first_learner_is_as_sure_as_its_evidence():

@@ -5,27 +5,35 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from boostlib.kernels.layout import Rules
-from boostlib.threads import Threads
-from boostlib.trees import grower, histograms
-from boostlib.trees.binning import bin_columns
-from boostlib.trees.coarse import CoarseSearch
-from boostlib.trees.grower import Grower, Settings
-from boostlib.trees.histograms import ClassSearch, HistogramSearch, SampledSearch
-from boostlib.trees.search import SortedSearch
+from boostlib.binning.mapper import BinMapper
+from boostlib.binning.matrix import bin_dense, bin_matrix
+from boostlib.runtime import threads as threads_module
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import Threads
+from boostlib.trees import grower
+from boostlib.trees.grower import Grower
+from boostlib.trees.search import builders, jobs
+from boostlib.trees.settings import Rules, Settings
 from boostlib.workbook import oracles
 
-SEARCHES = [SortedSearch, HistogramSearch, SampledSearch]
+SEARCHES = ["sorted", "dense", "sparse", "drawn"]
 
 
 @pytest.fixture
 def grow(monkeypatch):
-    """Grow one tree with the given search, whichever would be quickest."""
+    """Grow one tree with the given search, whichever would be quickest, and on all the threads that are asked for."""
+    monkeypatch.setattr(threads_module, "MEETING", 1)
 
-    def with_search(search, X, g, h, w, n_jobs=1, **settings):
-        monkeypatch.setattr(grower, "quickest_search", lambda *shared: search(*shared[:4]))
+    def with_search(search, X, g, h, w, n_jobs=1, counts=None, max_bin=256, **settings):
+        monkeypatch.setattr(grower, "quickest_search", lambda *_: search)
         with Threads(n_jobs) as threads:
-            return Grower(X, w, Settings("hist", **settings), threads).grow(g, h, w, seed=3)
+            if scipy.sparse.issparse(X):
+                matrix = bin_matrix(X, None, max_bin, threads)
+            else:
+                matrix = bin_dense(X, BinMapper.fit(X, None, max_bin, threads), threads)
+            return Grower(matrix, Settings("hist", **settings), threads, Reducer()).grow(
+                g, h, w, counts, seed=3
+            )
 
     return with_search
 
@@ -58,7 +66,8 @@ def test_trees_are_those_of_brute_force_under_ties_missing_values_and_zero_weigh
         rows = X[used], (w[:, None] * g)[used], (w[:, None] * h)[used]
 
         leaves = part.leaf[used]
-        weights = -part.sums(g, w)[leaves] / (part.sums(h, w)[leaves] + lam)
+        G, H = part.totals
+        weights = -G[leaves] / (H[leaves] + lam)
         assert_allclose(weights, oracles.grow(*rows, 3, lam, least), atol=1e-12)
         if part.tree.n_leaves > 1:
             root = oracles.best_split(*rows, lam, least)
@@ -66,7 +75,7 @@ def test_trees_are_those_of_brute_force_under_ties_missing_values_and_zero_weigh
             assert part.tree.gain[0] == pytest.approx(root.gain)
 
 
-@pytest.mark.parametrize("search", [*SEARCHES, ClassSearch])
+@pytest.mark.parametrize("search", [*SEARCHES, "streaming"])
 def test_a_gini_split_is_that_of_brute_force(grow, search):
     rng = np.random.default_rng(0)
     for _ in range(60):
@@ -89,7 +98,7 @@ def test_skipping_thresholds_changes_no_tree_of_classes(grow, criterion, seed):
     rows = X, -np.eye(5)[y], np.ones(3000), np.exp(seed * rng.normal(size=3000)) * (rng.random(3000) < 0.9)
     settings = {"max_depth": 9, "outputs": 5, "criterion": criterion}
     settings["rules"] = Rules(min_child_weight=seed % 2 * 3)
-    assert_same_tree(grow(ClassSearch, *rows, n_jobs=2, **settings), grow(SortedSearch, *rows, **settings))
+    assert_same_tree(grow("streaming", *rows, n_jobs=2, **settings), grow("sorted", *rows, **settings))
 
 
 @pytest.mark.parametrize("cache_bytes", [2**13, 2**20], ids=["many blocks", "one block"])
@@ -101,32 +110,32 @@ def test_skipping_thresholds_changes_no_tree_of_classes(grow, criterion, seed):
         {"rules": Rules(min_samples_leaf=7)},
         {"features": (10, 8, 3)},
         {"features": (12, 12, 1), "persist": True},
+        {"max_leaves": 300},
+        {"max_leaves": 300, "features": (12, 12, 5)},
     ],
-    ids=["plain", "penalties", "counts", "drawn", "persist"],
+    ids=["plain", "penalties", "counts", "drawn", "persist", "best first", "best first and drawn"],
 )
 def test_subtraction_blocks_and_threads_change_no_tree(grow, monkeypatch, cache_bytes, settings):
-    monkeypatch.setattr(histograms, "CACHE_BYTES", cache_bytes)
+    monkeypatch.setattr(builders, "CACHE_BYTES", cache_bytes)
+    monkeypatch.setattr(jobs, "POOL_BYTES", 16 * cache_bytes)
+    monkeypatch.setattr(jobs, "PARTIAL_BYTES", cache_bytes)
     rng, n = np.random.default_rng(0), 20_000
     X = awkward(rng, n, 12, 60)
     g = (
         np.nan_to_num(X[:, 0] * X[:, 1]) + rng.normal(size=n) + 1e12 * (X[:, 2] == X[1, 2])
-    )  # forces new grids
+    )  # forces new steps
     rows = X, g, rng.random(n) + 0.1, rng.integers(0, 4, n).astype(float)
-    want = grow(SortedSearch, *rows, max_depth=10, **settings)
+    want = grow("sorted", *rows, max_depth=10, **settings)
     assert want.tree.depth == 10
-    for search, n_jobs in [(HistogramSearch, 1), (HistogramSearch, 3), (SampledSearch, 3), (SortedSearch, 3)]:
+    for search, n_jobs in [("dense", 1), ("dense", 3), ("sparse", 2), ("drawn", 3), ("sorted", 3)]:
         assert_same_tree(grow(search, *rows, n_jobs=n_jobs, max_depth=10, **settings), want)
-
-
-def coarsely(columns, n, _wide, threads):
-    return CoarseSearch(columns, n, threads)
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_bounds_from_coarse_bins_change_no_tree(grow, monkeypatch, seed):
     """Alike features and thresholds inside the coarse bins, so that a bound which is too low loses the winner."""
     rng, n = np.random.default_rng(seed), 3000
-    monkeypatch.setattr(histograms, "CACHE_BYTES", rng.choice([2**13, 2**20]))
+    monkeypatch.setattr(builders, "CACHE_BYTES", rng.choice([2**13, 2**20]))
     X = awkward(rng, n, 30, rng.choice([20, 200, 2000]))
     p = 1 / (1 + np.exp(rng.normal(2, seed % 4, n)))
     g, h = p - (rng.random(n) < rng.choice([0.02, 0.1, 0.6])), p * (1 - p)
@@ -134,28 +143,88 @@ def test_bounds_from_coarse_bins_change_no_tree(grow, monkeypatch, seed):
     rules = Rules(*rng.choice([0, 1.0], 3), min_child_weight=rng.choice([0, 1.0]))
     settings = {"max_depth": 7, "max_bin": rng.choice([256, 1000]), "rules": rules}
     settings["features"] = (30, 30, rng.choice([30, 20]))
-    want = grow(SortedSearch, *rows, **settings)
+    want = grow("sorted", *rows, **settings)
     assert want.tree.n_leaves > 3
-    assert_same_tree(grow(coarsely, *rows, n_jobs=1 + seed % 3, **settings), want)
+    assert_same_tree(grow("coarse", *rows, n_jobs=1 + seed % 3, **settings), want)
 
 
-def test_a_coarse_search_that_loses_time_hands_over_to_the_plain_one():
+def test_a_coarse_search_that_loses_time_hands_over_to_the_plain_one(monkeypatch):
     """Without a penalty and on pure noise, the bounds rule hardly any feature out."""
+    monkeypatch.setattr(grower, "quickest_search", lambda *_: "coarse")
     rng, ones = np.random.default_rng(0), np.ones(20_000)
-    with Threads(1) as threads:
-        grower = Grower(rng.random((20_000, 10)), None, Settings("hist", max_depth=4), threads)
-        columns = bin_columns(grower.X, None, 256, threads)
-        search = grower._search = CoarseSearch(columns, 20_000, threads)
-        assert search.for_next_tree() is search
-        for _ in range(20):
-            grower.grow(rng.normal(size=20_000), ones, ones)
-        assert type(search.for_next_tree()) is HistogramSearch
+    trees = Grower.of(rng.random((20_000, 10)), None, Settings("hist", max_depth=4), Threads(1))
+    assert trees.plan.name == "coarse"
+    for _ in range(20):
+        trees.grow(rng.normal(size=20_000), ones, ones)
+    assert trees.plan.name == "sparse"
 
 
-@pytest.mark.parametrize("search", [SortedSearch, HistogramSearch])
+@pytest.mark.parametrize("method", ["exact", "approx", "hist"])
+def test_rows_outside_the_sample_reach_the_leaves_that_prediction_gives_them(method):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((2000, 3)) < 0.01, np.nan, rng.lognormal(size=(2000, 3)))
+    trees = Grower.of(X, None, Settings(method, max_bin=32, max_depth=9), Threads(1))
+    part = trees.grow(rng.normal(size=2000), counts=rng.random(2000) < 0.1)
+    assert part.tree.n_leaves > 30
+    assert_array_equal(part.leaf, part.tree.apply(X))
+
+
+def test_counts_stand_for_repeated_rows_with_or_without_a_lane_of_their_own(grow):
+    rng = np.random.default_rng(0)
+    X, g, counts = awkward(rng, 500, 5, 30), rng.normal(size=500), rng.integers(1, 4, 500)
+    settings = {"max_depth": 8, "rules": Rules(min_samples_leaf=9)}
+    want = grow("dense", X.repeat(counts, 0), g.repeat(counts), None, np.ones(counts.sum()), **settings)
+    assert np.unique(want.leaf, return_counts=True)[1].min() == 9
+    for is_even in (True, False):
+        got = grow("dense", X, g, None, None, counts=counts, is_even=is_even, **settings)
+        assert_array_equal(got.leaf.repeat(counts), want.leaf)
+
+
+@pytest.mark.parametrize("outlier", [0, 1e9, 1e200])
+def test_the_leaves_sums_keep_their_digits_beside_an_outlier(grow, outlier):
+    rng = np.random.default_rng(0)
+    X, g, h, w = np.arange(100.0)[:, None], rng.normal(size=100), rng.random(100), rng.random(100)
+    g[0] += outlier
+    part = grow("dense", X, g, h, w, max_depth=1)
+    assert (part.known_totals is None) == (outlier > 0)
+    for total, values in zip(part.totals, (g, h), strict=True):
+        assert_allclose(total[:, 0], np.bincount(part.leaf, w * values), rtol=1e-13)
+
+
+def test_many_equal_rows_that_all_round_the_same_way_keep_their_digits(grow):
+    g = np.append(1e8, np.full(100_000, 0.3))
+    part = grow("dense", 1.0 * (g == 0.3)[:, None], g, None, None, max_depth=1)
+    assert part.totals[0][2, 0] == pytest.approx(30_000, rel=1e-10)
+
+
+def test_a_tree_that_outgrows_its_room_is_the_same(grow, monkeypatch):
+    rng = np.random.default_rng(0)
+    rows = rng.random((600, 3)), rng.normal(size=600), None, None
+    want = grow("dense", *rows, features=(3, 3, 2))
+    assert want.size > 8 * 64
+    monkeypatch.setattr(grower, "FIRST_CAPACITY", 8)
+    assert_same_tree(grow("dense", *rows, features=(3, 3, 2)), want)
+
+
+@pytest.mark.parametrize("search", ["sorted", "dense"])
+@pytest.mark.parametrize("leaves", [2, 5, 17])
+def test_best_first_growth_is_that_of_brute_force(grow, search, leaves):
+    rng = np.random.default_rng(leaves)
+    X, g, h = rng.integers(0, 9, (150, 3)) * 1.0, rng.normal(size=150), rng.random(150) + 0.1
+    groups = [np.arange(150)]
+    while len(groups) < leaves:
+        splits = [oracles.best_split(X[rows], g[rows], h[rows]) for rows in groups]
+        best = np.argmax([split.gain if split else -1 for split in splits])
+        rows = groups.pop(best)
+        groups += [rows[splits[best].left], rows[~splits[best].left]]
+    part = grow(search, X, g, h, None, max_leaves=leaves)
+    assert sorted(rows.tolist() for _, rows in part.members()) == sorted(rows.tolist() for rows in groups)
+
+
+@pytest.mark.parametrize("search", ["sorted", "sparse"])
 def test_a_sparse_matrix_gives_the_tree_of_its_dense_copy(grow, search):
     rng = np.random.default_rng(0)
     X = scipy.sparse.random_array((3000, 40), density=0.04, rng=rng, format="csr")
     X.data = np.where(X.data < 0.1, np.nan, (X.data - 0.5).round(1))
     rows = rng.normal(size=3000), np.ones(3000), np.ones(3000)
-    assert_same_tree(grow(search, X, *rows, max_depth=8), grow(SortedSearch, X.toarray(), *rows, max_depth=8))
+    assert_same_tree(grow(search, X, *rows, max_depth=8), grow("sorted", X.toarray(), *rows, max_depth=8))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.trees.sketch import Summary
+from boostlib.binning.sketch import Summary
 from boostlib.workbook.plots import panel, panels
 from boostlib.workbook.style import COLOURS
 

@@ -1,0 +1,83 @@
+"""The training state: all that a round of gradient or Newton boosting reads and changes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.objectives.base import Objective
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.steps import locate
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.team import Team
+from boostlib.runtime.threads import Item, Result
+from boostlib.trees.grower import Grower
+from boostlib.trees.partition import Partition
+from boostlib.trees.tree import Tree
+
+WORTH_A_THREAD = 200_000  # of work for a level. Smaller trees would mostly queue for the interpreter lock.
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingState:
+    """Training goes on from whatever scores it is given."""
+
+    objective: Objective
+    grower: Grower
+    w: Floats | None  # None for rows without weights
+    F: Floats  # (n, K), with contiguous columns
+    random: np.random.RandomState
+
+    @property
+    def weights(self) -> Floats:
+        return np.ones(len(self.F)) if self.w is None else self.w
+
+    def new_seed(self) -> int:
+        return self.random.randint(2**31 - 1)
+
+    def for_each_tree(self, task: Callable[[Item], Result], trees: Sequence[Item]) -> list[Result]:
+        """Run a task for each of a round's trees.
+
+        While there is a tree for every thread, each grows its own, and none waits for another. They share the rest.
+        """
+        threads = self.grower.threads
+        in_order = self.grower.reducer.is_shared  # all machines must pool in the same order
+        if len(trees) == 1 or in_order or self.grower.work < WORTH_A_THREAD:
+            return [task(tree) for tree in trees]
+        apart = len(trees) - len(trees) % threads.count
+        return threads.map(task, trees[:apart]) + [task(tree) for tree in trees[apart:]]
+
+    def add(self, tree: Tree, part: Partition, scores: slice) -> None:
+        """Add each row's leaf values to some columns of F."""
+        if part.leaf.dtype not in self._updates:  # a huge tree has wider numbers for its leaves
+            self._updates[part.leaf.dtype] = ScoreUpdate(self.grower.threads.team(self.grower.work))
+        update = self._updates[part.leaf.dtype]
+        update.leaf, update.value, update.scores = part.leaf, tree.value, self.F.T[scores]
+        self.grower.threads.wake(update.team)
+        update.run()
+
+    @cached_property
+    def _updates(self) -> dict[np.dtype, "ScoreUpdate"]:
+        return {}
+
+
+class ScoreUpdate(Struct):
+    team: Team
+    leaf: Array
+    value: Floats  # (nodes, outputs)
+    scores: Floats  # (outputs, n)
+
+    def __init__(self, team: Team) -> None:
+        self.team = team
+
+    @kernel
+    def run(self) -> None:
+        self.team.share(locate(self._add), self.scores.size)
+
+    def _add(self, share: int) -> None:
+        for stretch in self.team.stretches(share):
+            for k in range(len(self.scores)):
+                for i in self.team.rows(stretch, len(self.leaf)):
+                    self.scores[k, i] += self.value[self.leaf[i], k]

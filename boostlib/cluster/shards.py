@@ -1,0 +1,43 @@
+"""Training on a *shard*: one machine's share of the rows. It is the ordinary fit, with a reducer handed in."""
+
+from typing import Any
+
+from sklearn.base import clone
+
+from boostlib.arrays import Array
+from boostlib.estimators.booster import held_out_sets
+from boostlib.estimators.newton import NewtonBoostClassifier, NewtonBoostRegressor
+from boostlib.estimators.parameters import refuse_changed
+from boostlib.runtime.reducer import Reducer
+from boostlib.trees.search.builders import BLOCK_SLOTS
+
+
+def check_supported(model: Any) -> None:
+    """Raise ValueError for a model that cannot be trained on shards."""
+    if type(model) not in (NewtonBoostClassifier, NewtonBoostRegressor):
+        raise ValueError(
+            f"A cluster trains NewtonBoostClassifier and NewtonBoostRegressor, not {type(model).__name__}."
+        )
+    model.check_params()
+    refuse_changed(model, ["booster", "tree_method"], "on a cluster, which sums histograms")
+    if isinstance(model, NewtonBoostClassifier):
+        refuse_changed(model, ["calibrate"], "on a cluster, which trains no pilot")
+    if not isinstance(model.objective, str):
+        raise ValueError("A cluster trains the built-in objectives, and not a loss of your own.")
+    if model.max_bin >= BLOCK_SLOTS:
+        raise ValueError(f"On a cluster max_bin must be below {BLOCK_SLOTS}, not {model.max_bin}.")
+
+
+def fit_shard(
+    model: Any,
+    reducer: Reducer,
+    X: Array,
+    y: Array,
+    w: Array | None = None,
+    eval_set: Any = None,
+    sample_weight_eval_set: Any = None,
+) -> dict[str, Any]:
+    """Train together with the other shards, and return the fitted attributes."""
+    held_out = held_out_sets(eval_set, sample_weight_eval_set=sample_weight_eval_set)
+    fitted = clone(model)._fit_whole(lambda fresh: fresh._fit((X, y, w), held_out, reducer))
+    return {name: value for name, value in vars(fitted).items() if name.endswith("_")}

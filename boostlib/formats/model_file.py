@@ -1,0 +1,162 @@
+"""Model files: versioned JSON, checked in full before any of it is used. docs/reference.md gives the format.
+
+This module knows the file and the models in it. Each estimator adds and restores its own entries.
+"""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.boosting.models import LinearStep, Median, Model, Sum, Vote
+from boostlib.files import write_atomically
+from boostlib.formats.migrations import from_version_1
+from boostlib.prediction.forest import Forest
+from boostlib.trees.tree import Tree
+
+Document = dict[str, Any]
+
+FORMAT, VERSION = "boostlib model", 2
+NODE_ARRAYS = {
+    "feature": int,
+    "threshold": float,
+    "left": int,
+    "missing_left": bool,
+    "cover": float,
+    "strength": float,
+}
+
+
+def save(path: str | os.PathLike[str], estimator: str, document: Document) -> None:
+    document = {"format": FORMAT, "version": VERSION, "estimator": estimator, **document}
+    text = json.dumps(document, default=lambda array: array.tolist(), separators=(",", ":"))
+    write_atomically(path, text + "\n")
+
+
+def load(path: str | os.PathLike[str], estimator: str, restore: Callable[[Document], None]) -> None:
+    """Hand the file's content to `restore`. Whatever is wrong with it becomes a ValueError that names the file."""
+    content = Path(path).read_bytes()
+    try:
+        document = json.loads(content)
+        require(
+            isinstance(document, dict) and document.get("format") == FORMAT, "it is not a boostlib model."
+        )
+        version = document["version"]
+        require(
+            version in (1, VERSION), f"it has format version {version!r}, and this boostlib reads 1 and 2."
+        )
+        require(document["estimator"] == estimator, f"it holds a {document['estimator']}, not a {estimator}.")
+        if version == 1:
+            from_version_1(document)
+        restore(document)
+    except KeyError as error:
+        raise ValueError(f"Cannot load {path}: the entry {error} is missing.") from None
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"Cannot load {path}: it is cut short or is not JSON ({error}).") from None
+    except (TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"Cannot load {path}: an entry is of the wrong type ({error}).") from None
+    except ValueError as error:
+        raise ValueError(f"Cannot load {path}: {error}") from None
+
+
+def require(condition: Any, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)
+
+
+def read_array(holder: Document, name: str, kind: type, *shape: int | None, finite: bool = True) -> Array:
+    """holder[name] as an array of that kind and shape. None stands for any length but 0."""
+    array, codes = np.array(holder[name]), {int: "i", float: "if", bool: "b"}[kind]
+    require(array.dtype.kind in codes, f"{name!r} must hold {kind.__name__}s.")
+    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+    require(fits and array.size, f"{name!r} has the shape {array.shape}, which does not fit the rest.")
+    require(not finite or np.isfinite(array).all(), f"{name!r} holds a number that is not finite.")
+    return array.astype(kind)
+
+
+def write_labels(labels: Array) -> Document:
+    """Labels as JSON values, with the NumPy type that turns them back."""
+    match labels.dtype.kind:
+        case "U" | "T":
+            return {"dtype": "U", "values": labels.tolist()}
+        case "S":
+            return {"dtype": "S", "values": np.strings.decode(labels, "latin-1").tolist()}
+        case "M" | "m":
+            return {"dtype": labels.dtype.name, "values": labels.astype(np.int64).tolist()}
+    for label in labels.tolist():
+        require(
+            type(label) in (str, np.str_, int, float, bool),
+            f"Labels of the type {type(label).__name__} cannot be written as JSON. Use text or numbers.",
+        )
+    return {"dtype": labels.dtype.name, "values": labels.tolist()}
+
+
+def read_labels(document: Document) -> Array:
+    values, dtype = document["values"], document["dtype"]
+    labels = np.strings.encode(values, "latin-1") if dtype == "S" else np.array(values, dtype)
+    require(
+        labels.ndim == 1 and write_labels(labels) == document, f"its classes are not of the type {dtype}."
+    )
+    require(np.array_equal(labels, np.unique(labels)), "its classes are not sorted and distinct.")
+    return labels
+
+
+def write_model(model: Model) -> Document:
+    if isinstance(model, Median):
+        return {"rounds": [{"vote": step.vote, "tree": _write_tree(step.tree)} for step in model.rounds]}
+    return {"start": model.start, "rounds": [_write_round(step) for step in model.rounds]}
+
+
+def _write_round(step: Forest | LinearStep) -> Document:
+    if isinstance(step, Forest):
+        return {"trees": [_write_tree(tree) for tree in step.trees]}
+    return {"intercept": step.intercept, "coefficients": step.coefficients}
+
+
+def _write_tree(tree: Tree) -> Document:
+    return {name: getattr(tree, name) for name in NODE_ARRAYS} | {"leaf_values": tree.value[tree.leaves]}
+
+
+def read_median(document: Document, d: int) -> Median:
+    """A weighted median of trees on d features."""
+    rounds = document["rounds"]
+    return Median([Vote(_read_tree(r["tree"], d, 1), float(read_array(r, "vote", float))) for r in rounds])
+
+
+def read_sum(document: Document, d: int, score_counts: tuple[int, ...], linear: bool = False) -> Sum:
+    """A sum of rounds on d features, with one of the given numbers of scores."""
+    start, rounds = read_array(document, "start", float, None), document["rounds"]
+    K = len(start)
+    require(K in score_counts, f"it has {K} starting scores, which does not fit its targets.")
+    if linear:
+        return Sum(start, [_read_linear_step(step, d, K) for step in rounds])
+    sizes = {len(step["trees"]) for step in rounds}
+    require(sizes in ({1}, {K}), "its rounds must all have one tree, or all a tree for each score.")
+    outputs = K // sizes.pop()
+    return Sum(start, [Forest([_read_tree(tree, d, outputs) for tree in step["trees"]]) for step in rounds])
+
+
+def _read_linear_step(step: Document, d: int, K: int) -> LinearStep:
+    return LinearStep(read_array(step, "intercept", float, K), read_array(step, "coefficients", float, d, K))
+
+
+def _read_tree(document: Document, d: int, outputs: int) -> Tree:
+    """Kernels check no bounds, so every index is checked here."""
+    n = len(document["left"])
+    arrays = {name: read_array(document, name, kind, n) for name, kind in NODE_ARRAYS.items()}
+    is_leaf = arrays["left"] == -1
+    splits = np.flatnonzero(~is_leaf)
+    left, feature = arrays["left"][splits], arrays["feature"][splits]
+    require(((left >= 0) & (left < n - 1)).all(), "a tree has a child index out of range.")
+    require((left > splits).all(), "a tree has a cycle: a child does not come after its parent.")
+    require(n % 2 and np.array_equal(left, np.arange(1, n, 2)), "a tree has a node with no parent or two.")
+    require(((feature >= 0) & (feature < d)).all(), "a tree has a feature index out of range.")
+    require((arrays["feature"][is_leaf] == -1).all(), "a tree has a leaf with a feature.")
+    require(min(arrays["cover"].min(), arrays["strength"].min()) >= 0, "a tree has a negative cover or gain.")
+    value = np.zeros((n, outputs))
+    value[is_leaf] = read_array(document, "leaf_values", float, n - len(splits), outputs)
+    return Tree(value=value, **arrays)

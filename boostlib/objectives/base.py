@@ -1,0 +1,170 @@
+"""The objective of any convex loss. It assumes nothing, so it searches for its steps and tests every one."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.formulas.line_search import line_search
+from boostlib.formulas.splits import ROUNDING, leaf_weight
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import Threads
+
+NOT_FINITE = (
+    "The loss gave a derivative that is not finite. "
+    "If the loss is right, training has diverged: try a lower learning_rate."
+)
+
+
+class Leaves(Protocol):
+    """What an objective sees of a grown tree. `trees.partition.Partition` has the details."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def leaf(self) -> Array: ...
+
+    @property
+    def weight(self) -> Floats: ...
+
+    @property
+    def totals(self) -> tuple[Floats, Floats]: ...
+
+    def sums(self, values: Floats | None) -> Floats: ...
+
+    def members(self) -> Iterator[tuple[int, Array]]: ...
+
+
+def unwrapped(F: Floats) -> Floats:
+    """(n, K) scores as a loss takes them: a vector when K is 1."""
+    return F[:, 0] if F.shape[1] == 1 else F
+
+
+def newton_steps(G: Floats, H: Floats, lam: float = 0, alpha: float = 0, max_step: float = 0) -> Floats:
+    """Each leaf's weights, from its (nodes, K) sums. A leaf with no curvature at all stays at 0."""
+    steps = np.zeros(G.shape)
+    _fill_steps(G, H, float(lam), float(alpha), float(max_step), steps)
+    return steps
+
+
+@kernel
+def _fill_steps(G: Floats, H: Floats, lam: float, alpha: float, max_step: float, steps: Floats) -> None:
+    for leaf in range(G.shape[0]):
+        for k in range(G.shape[1]):
+            if H[leaf, k] + lam > 0:
+                steps[leaf, k] = leaf_weight(G[leaf, k], H[leaf, k], lam, alpha, max_step)
+
+
+@dataclass(eq=False)
+class Objective:
+    """A loss, and the targets that it is measured on. Scores F have a row for each target."""
+
+    loss: Any
+    y: Array
+    threads: Threads
+    reducer: Reducer = field(default_factory=Reducer)
+
+    has_unit_hessian: ClassVar[bool] = False
+
+    @property
+    def link(self) -> str:
+        """How a score stands for a prediction: a name in `formulas.links`."""
+        return getattr(self.loss, "link", "identity")
+
+    @staticmethod
+    def check_targets(y: Array, name: str) -> None:
+        """Raise ValueError for targets outside the loss's range."""
+
+    def start(self, w: Floats | None) -> Floats:
+        """The best constant scores: from the loss's own formula if it has one, or else by line search."""
+        if hasattr(self.loss, "start"):
+            return np.atleast_1d(np.asarray(self.loss.start(*self._all_rows(w)), np.float64))
+        ones = np.ones((len(self.y), 1))
+        return np.array([self.best_step(0 * ones, ones, ones[:, 0] if w is None else w)])
+
+    def at(self, F: Floats, w: Floats) -> "Objective":
+        """The objective of the round that starts from F."""
+        return self
+
+    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
+        """g and h, shaped like F. The next call may overwrite them."""
+        g, h = np.empty_like(F), np.empty_like(F)
+        unwrapped(g)[:], unwrapped(h)[:] = self.loss.derivatives(self.y, unwrapped(F))
+        if not (np.isfinite(g).all() and np.isfinite(h).all()):
+            raise ValueError(NOT_FINITE)
+        return g, h
+
+    def has_curvature(self, F: Floats) -> bool:
+        return bool(self.derivatives(F)[1].any())
+
+    def leaf_steps(self, leaves: Leaves, F: Floats, h: Floats, scores: slice, rate: float) -> Floats:
+        """GBDT's leaf rule: ν times each leaf's best step, from the loss's own formula or by line search."""
+        steps, ones, w = np.zeros(leaves.size), np.ones_like(F), leaves.weight
+        for leaf, rows in leaves.members():
+            if hasattr(self.loss, "leaf"):
+                steps[leaf] = self.loss.leaf(self.y[rows] - F[rows, 0], w[rows])
+            else:
+                steps[leaf] = self.best_step(F, ones, w, rows)
+        return rate * steps
+
+    def best_step(self, F: Floats, f: Floats, w: Floats, rows: Array | slice = slice(None)) -> float:
+        """The ρ with the least Σw·L(y, F + ρf) over the given rows."""
+        y, F, f, w = self.y[rows], F[rows], f[rows], w[rows, None]
+
+        def slope(rho: float) -> float:
+            with np.errstate(over="ignore"):  # the search tries steps that go much too far
+                g, _ = self.loss.derivatives(y, unwrapped(F + rho * f))
+                return (w * f * g.reshape(f.shape)).sum()
+
+        return line_search(slope)
+
+    def guard(self, steps: Floats, leaves: Leaves, F: Floats, scores: slice) -> Floats:
+        """Shorten the leaves' Newton steps where they would do harm. `scores` are the columns that they add to.
+
+        Where H is near 0 the quadratic model is useless, and −G/H can be huge. Halve such a step until it no
+        longer raises its leaf's loss.
+        """
+        steps, safe = self._limited(steps), self._safe_step(F)
+        suspect = np.abs(steps).max(axis=1) > safe
+        while suspect.any():
+            rows = np.flatnonzero(suspect[leaves.leaf] & (leaves.weight > 0))
+            y, before, after = self.y[rows], F[rows], F[rows]
+            after[:, scores] += steps[leaves.leaf[rows]]
+            with np.errstate(over="ignore", invalid="ignore"):
+                rise = self.loss.loss(y, unwrapped(after)) - self.loss.loss(y, unwrapped(before))
+                rise = np.bincount(leaves.leaf[rows], leaves.weight[rows] * rise, len(steps))
+            suspect &= ~(self.reducer.add(rise) <= 0)
+            steps[suspect] /= 2
+            suspect &= np.abs(steps).max(axis=1) > safe
+        return steps
+
+    def safe_share(self, F: Floats, f: Floats, w: Floats, penalty: Callable[[float], float]) -> float:
+        """The same guard for a step f that moves all rows: the first of 1, ½, ¼, … of it that does no harm."""
+
+        def total(share: float) -> float:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return (w * self.loss.loss(self.y, unwrapped(F + share * f))).sum() + penalty(share)
+
+        share = 1.0
+        while share * np.abs(f).max() > self._safe_step(F) and not total(share) <= total(0):
+            share /= 2
+        return share
+
+    def _limited(self, steps: Floats) -> Floats:
+        return np.nan_to_num(steps)
+
+    def _safe_step(self, F: Floats) -> float:
+        """Steps up to this size need no test. An unknown loss has no known scale, so only rounding is safe."""
+        return ROUNDING * np.abs(F).max()
+
+    def _all_rows(self, w: Floats | None) -> tuple[Array, Floats | None]:
+        """Targets and weights with the best constant of all rows. On a cluster, each machine's mean stands in."""
+        if not self.reducer.is_shared:
+            return self.y, w
+        own = [np.average(self.y, weights=w), len(self.y) if w is None else w.sum()]
+        means, weights = self.reducer.combine(np.array(own), np.append).reshape(-1, 2).T
+        return means, weights

@@ -1,0 +1,87 @@
+"""Objectives whose scores are log-odds. That gives their steps a known scale. Chapters 4, 8 and 10."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.objectives.base import Leaves, Objective, newton_steps
+from boostlib.objectives.compiled import LogisticPass
+from boostlib.runtime.threads import spans
+
+SAFE_STEP = 1.75  # up to 1.79 a Newton step cannot raise these losses
+LONGEST_STEP = 20.0  # multiplies the odds by 500 million, which no leaf has the rows to justify
+
+
+class LogOdds(Objective):
+    def has_curvature(self, F: Floats) -> bool:
+        return True
+
+    def leaf_steps(self, leaves: Leaves, F: Floats, h: Floats, scores: slice, rate: float) -> Floats:
+        """ν times a Newton step. GBDT grew the tree on g alone, so it knows G but not H."""
+        G, H = leaves.totals[0], leaves.sums(h[:, scores])
+        return self.guard(rate * newton_steps(G, H), leaves, F, scores)
+
+    def _limited(self, steps: Floats) -> Floats:
+        return steps.clip(-LONGEST_STEP, LONGEST_STEP)
+
+    def _safe_step(self, F: Floats) -> float:
+        return SAFE_STEP
+
+
+class Logistic(LogOdds):
+    """Log loss, for targets between 0 and 1."""
+
+    @staticmethod
+    def check_targets(y: Array, name: str) -> None:
+        if not 0 <= y.min() <= y.max() <= 1:
+            raise ValueError(f"objective={name!r} needs y from 0 to 1, not {y.min():g} to {y.max():g}.")
+
+    @cached_property
+    def _pass(self) -> LogisticPass:
+        return LogisticPass(self.y, self.threads)
+
+    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
+        return self._pass(F)
+
+
+class Probability(Logistic):
+    """The same, for a model that predicts the probability and not the log-odds."""
+
+    link = "logit"
+
+
+@dataclass(eq=False, kw_only=True)
+class Softmax(LogOdds):
+    """y holds class numbers, and F has a column for each of the `classes`."""
+
+    classes: int
+
+    @cached_property
+    def _buffers(self) -> tuple[Floats, Floats]:
+        g, h = np.empty((2, self.classes, len(self.y)))
+        return g.T, h.T
+
+    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
+        g, h = self._buffers
+
+        def fill(rows: slice) -> None:
+            g[rows], h[rows] = self.loss.derivatives(self.y[rows], F[rows])
+
+        self.threads.map(fill, spans(len(F), 2**17 // self.classes))  # batches stay in the cache
+        return g, h
+
+    def _all_rows(self, w: Floats | None) -> tuple[Array, Floats | None]:
+        """One row for each class."""
+        return np.arange(self.classes), self.reducer.add(np.bincount(self.y, w, self.classes))
+
+
+class Pairwise(LogOdds):
+    """Ranking. Only differences of scores matter, and a pair's loss belongs to no one leaf, so no step is tested."""
+
+    def start(self, w: Floats | None) -> Floats:
+        return np.zeros(1)
+
+    def _safe_step(self, F: Floats) -> float:
+        return np.inf

@@ -1,0 +1,64 @@
+"""A loss's own `derivatives`, compiled, with the rows shared among the threads."""
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.formulas.losses import LogLoss, SquaredError
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.instructions import use_widest_vectors
+from boostlib.runtime.methods import inline
+from boostlib.runtime.steps import locate
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.team import Team
+from boostlib.runtime.threads import Threads
+
+
+class DerivativePass(Struct):
+    team: Team
+    y: Array
+    F: Floats
+    g: Floats
+    h: Floats
+
+    writes_hessian = True
+
+    def __init__(self, y: Array, threads: Threads) -> None:
+        self.threads = threads
+        self.team = threads.team(10 * len(y))
+        self.y = np.ascontiguousarray(y)
+        self.g = np.empty(len(y))
+        self.h = np.empty(len(y) if self.writes_hessian else 0)
+        self.columns = (
+            self.g[:, None],
+            self.h[:, None] if self.writes_hessian else np.broadcast_to(1.0, (len(y), 1)),
+        )
+
+    def __call__(self, F: Floats) -> tuple[Floats, Floats]:
+        self.F = F[:, 0]
+        self.threads.wake(self.team)
+        self._run()
+        return self.columns
+
+    def derivatives(self, y: float, F: float) -> tuple[float, float]:
+        raise NotImplementedError
+
+    @kernel
+    def _run(self) -> None:
+        self.team.share(locate(self._fill), len(self.y))
+
+    def _fill(self, share: int) -> None:
+        use_widest_vectors()
+        for stretch in self.team.stretches(share):
+            for i in self.team.rows(stretch, len(self.y)):
+                self.g[i], h = self.derivatives(self.y[i], self.F[i])
+                if self.writes_hessian:
+                    self.h[i] = h
+
+
+class SquaredPass(DerivativePass):
+    writes_hessian = False
+    derivatives = inline(SquaredError.derivatives)
+
+
+class LogisticPass(DerivativePass):
+    derivatives = inline(LogLoss.derivatives)

@@ -1,0 +1,100 @@
+"""Losses of the user's own. A slip in one would train a poor model silently, so they are watched."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.formulas import losses
+from boostlib.formulas.links import INVERSE_LINKS
+
+
+@dataclass(frozen=True)
+class CheckedLoss:
+    """Lends a loss copies of the arrays, which it may overwrite, and insists on one number a row in return."""
+
+    own: losses.Loss
+    second_order: bool = False  # whether training divides by the Hessian
+
+    def __str__(self) -> str:
+        return type(self.own).__name__
+
+    @property
+    def link(self) -> str:
+        return link_of(self.own)
+
+    def __getattr__(self, name: str) -> Any:
+        """The two optional methods, `start` and `leaf`, where the loss has them."""
+        if name in ("start", "leaf") and callable(method := getattr(self.own, name, None)):
+            return lambda values, w: method(values.copy(), np.ones(len(values)) if w is None else w.copy())
+        raise AttributeError(name)
+
+    def loss(self, y: Array, F: Floats) -> Floats:
+        L = np.asarray(self.own.loss(y.copy(), F.copy()), np.float64)
+        if L.shape != F.shape:
+            raise ValueError(f"{self}.loss must return each row's loss, shaped {F.shape}, not {L.shape}.")
+        return L
+
+    def derivatives(self, y: Array, F: Floats) -> tuple[Floats, Floats]:
+        pair = self.own.derivatives(y.copy(), F.copy())
+        if not (isinstance(pair, tuple | list) and len(pair) == 2) or pair[1] is None:
+            raise ValueError(f"{self}.derivatives must return the pair (gradient, Hessian).")
+        g, h = (np.asarray(derivative, np.float64) for derivative in pair)
+        if g.shape != F.shape or h.shape not in (F.shape, ()):
+            raise ValueError(
+                f"{self}.derivatives must return arrays shaped {F.shape}, not {g.shape} and {h.shape}."
+            )
+        if self.second_order and (h < 0).any():
+            raise ValueError(
+                f"{self} has a negative Hessian, so a Newton step would lead uphill. Clip it at 0."
+            )
+        return g, np.broadcast_to(h, F.shape)
+
+    def try_out(self, y: Array, F: Floats) -> None:
+        """Raise ValueError if training could not start from the scores F."""
+        L, (g, _) = self.loss(y, F), self.derivatives(y, F)
+        if not (np.isfinite(L).all() and np.isfinite(g).all()):
+            raise ValueError(f"{self} or its gradient is not finite at the starting score, F={F[0]:g}.")
+        # A step along a true gradient raises the loss, even at a kink.
+        rise = self.loss(y, F + 1e-6 * np.abs(y - F) * np.sign(g)) - L
+        if (rise < 0).sum() > (rise > 0).sum():
+            raise ValueError(
+                f"{self}.derivatives has the wrong sign: return the gradient of the loss, not its negative. "
+                "boostlib.check_derivatives tests it in full."
+            )
+
+
+def link_of(loss: Any, choices: tuple[str, ...] = tuple(INVERSE_LINKS)) -> str:
+    """The link that the loss names, or else the first of the choices."""
+    link = getattr(loss, "link", choices[0])
+    if not (isinstance(link, str) and link in choices):
+        raise ValueError(f"{type(loss).__name__}.link is {link!r}, but this model takes one of {choices}.")
+    return link
+
+
+def checked(loss: Any, y: Array, start: float | None = None, second_order: bool = False) -> Any:
+    """The loss, ready for training on the targets y from the score `start`, or else from its own."""
+    if type(loss) in (losses.ExponentialLoss, losses.SoftmaxLoss):
+        raise ValueError(f"{loss} codes its targets in its own way. Choose it by name, not as an object.")
+    if type(loss).__module__ == losses.__name__:
+        return loss
+    watched = CheckedLoss(loss, second_order)
+    if start is None:
+        start = watched.start(y, None) if hasattr(watched, "start") else 0.0
+    watched.try_out(y, np.full(len(y), start, np.float64))
+    return watched
+
+
+@dataclass(frozen=True)
+class UnsavedLoss:
+    """Stands in a loaded model for a loss of the user's own, because a model file holds no code."""
+
+    name: str
+
+    def derivatives(self, y: Any, F: Any) -> Any:
+        raise ValueError(
+            f"This model was fitted with the loss {self.name}. To fit it again, set that loss anew."
+        )
+
+    loss = derivatives

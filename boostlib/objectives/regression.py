@@ -1,0 +1,53 @@
+"""Objectives for numbers. Absolute and quantile loss need only the general one."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.formulas.line_search import least_squares_step
+from boostlib.formulas.losses import HuberLoss
+from boostlib.objectives.base import Leaves, Objective, newton_steps
+from boostlib.objectives.compiled import SquaredPass
+
+
+class Squared(Objective):
+    """The quadratic model is the loss itself, so a Newton step is the best step and needs no guard."""
+
+    has_unit_hessian = True
+
+    @cached_property
+    def _pass(self) -> SquaredPass:
+        return SquaredPass(self.y, self.threads)
+
+    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
+        return self._pass(F)
+
+    def leaf_steps(self, leaves: Leaves, F: Floats, h: Floats, scores: slice, rate: float) -> Floats:
+        return rate * newton_steps(*leaves.totals)
+
+    def best_step(self, F: Floats, f: Floats, w: Floats, rows: Array | slice = slice(None)) -> float:
+        r = self.y[rows] - F[rows, 0]
+        size = np.abs(r).max() or 1.0  # keeps the sums in range
+        return size * least_squares_step(r / size, f[rows, 0], w[rows])
+
+    def guard(self, steps: Floats, leaves: Leaves, F: Floats, scores: slice) -> Floats:
+        return steps
+
+    def _safe_step(self, F: Floats) -> float:
+        return np.inf
+
+
+@dataclass(eq=False, kw_only=True)
+class Huber(Objective):
+    """δ follows the residuals: in each round it is their `quantile`."""
+
+    quantile: float
+
+    def at(self, F: Floats, w: Floats) -> Objective:
+        r = self.y - F[:, 0]
+        loss = HuberLoss.at_quantile(r, w, self.quantile)
+        if loss.delta == 0 and r.any():  # most rows are fitted exactly, and δ = 0 would hide the others
+            loss = HuberLoss.at_quantile(r[r != 0], w[r != 0], self.quantile)
+        return replace(self, loss=loss)

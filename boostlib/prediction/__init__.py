@@ -1,0 +1,1 @@
+"""Many trees at once: a `Forest`, and the `Predictor` that it builds."""

@@ -1,0 +1,1 @@
+"""What compiled code stands on: the compiler and its cache, structs, machine instructions and threads."""

@@ -1,0 +1,51 @@
+"""Finding things in sorted arrays and in sets of bits."""
+
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.runtime.compilation import jitable
+from boostlib.runtime.instructions import either, lowest_set_bit
+
+
+@jitable
+def count_below(values: Array, start: int, stop: int, x: Any) -> Any:
+    """The position in the sorted values[start:stop] after all that are below x. No branch depends on x."""
+    position, size = np.int64(start), np.int64(stop - start)
+    while size > 1:
+        half = size >> 1
+        position = either(values[np.uint64(position + half - 1)] < x, position + half, position)
+        size -= half
+    return position + (size > 0 and values[np.uint64(position)] < x)
+
+
+def words_for(bits: int) -> int:
+    return bits // 64 + 1
+
+
+@jitable
+def set_bit(words: Array, i: Any) -> None:
+    words[i >> 6] |= 1 << (np.int64(i) & 63)
+
+
+@jitable
+def has_bit(words: Array, i: Any) -> bool:
+    return (words[i >> 6] >> (np.int64(i) & 63)) & 1 != 0
+
+
+@jitable
+def list_bits(words: Array, start: int, stop: int, found: Array) -> Array:
+    """The set bits from `start` to `stop`, in rising order. They are written into `found`."""
+    count = 0
+    for i in range(start >> 6, (stop + 63) >> 6):
+        word = words[i]
+        if start > 64 * i:
+            word &= -1 << (start & 63)
+        if stop < 64 * i + 64:
+            word &= ~(-1 << (stop & 63))
+        while word:
+            found[count] = 64 * i + lowest_set_bit(word)
+            word &= word - 1
+            count += 1
+    return found[:count]

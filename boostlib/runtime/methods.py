@@ -1,0 +1,114 @@
+"""How a struct's methods are compiled."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numba import types
+from numba.core import codegen, compiler, compiler_machinery, registry, typed_passes, untyped_passes, utils
+from numba.extending import lower_builtin, models, register_model
+
+
+def inline(method: Any) -> Any:
+    """Mark a method that an inner loop calls, so that it is always compiled into its caller."""
+    method.always_inline = True
+    return method
+
+
+class _Unfinished(codegen.JITCodeLibrary):
+    """Code that only ever runs as part of a kernel, which optimises it and turns it into machine code.
+
+    Numba would do both again at every level of the calls, and compiling would take three times as long.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Compiler(compiler.CompilerBase):
+    """Only the passes that plain loops need."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes: Any = compiler_machinery.PassManager("method")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.IRLegalization,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            passes.add_pass(step, step.name())
+        passes.finalize()
+        return [passes]
+
+
+@cache
+def compile_method(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    target: Any = registry.cpu_target
+    flags: Any = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt = True  # or Numba would not let a method return a view
+    flags.error_model = "numpy"
+    flags.forceinline = hasattr(function, "always_inline")
+    library = _Unfinished(target.target_context.codegen(), function.__qualname__)
+    return compiler.compile_extra(
+        target.typing_context, target.target_context, function, arguments, None, flags, {}, library, _Compiler
+    )
+
+
+class MethodType(types.BoundFunction):
+    """A method together with its struct. Its value is the struct's address."""
+
+    def __init__(self, this: Any, function: Callable[..., Any]) -> None:
+        self.this, self.function = this, function
+        types.Type.__init__(self, f"{this}.{function.__qualname__}")
+
+    @property
+    def key(self) -> Any:
+        return self.name
+
+    def unify(self, context: Any, other: Any) -> None:
+        return None
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        pysig = utils.pysignature(self.function)
+        arguments = pysig.bind(self.this, *args, **dict(kws)).args
+        compiled = compile_method(self.function, tuple(map(types.unliteral, arguments)))
+        return compiled.signature.replace(pysig=pysig).as_method()
+
+    def get_call_signatures(self) -> Any:
+        return [], True
+
+    def get_impl_key(self, signature: Any) -> Any:
+        return _lowering_key(self.function)
+
+
+register_model(MethodType)(models.OpaqueModel)
+
+
+def emit_call(context: Any, builder: Any, function: Callable[..., Any], kinds: Any, args: Any) -> Any:
+    """Emit a call of a method. None raises, so its status needs no check."""
+    compiled = compile_method(function, tuple(kinds))
+    context.add_linking_libs([compiled.library])
+    return context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, args)[1]
+
+
+@cache
+def _lowering_key(function: Callable[..., Any]) -> object:
+    key = object()
+
+    @lower_builtin(key, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit_call(context, builder, function, signature.args, args)
+
+    return key

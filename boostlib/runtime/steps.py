@@ -1,0 +1,83 @@
+"""Steps: calls of the form step(i) that compiled code can keep, and hand to another thread.
+
+A step hides the type of its struct. So the grower is compiled once, whichever search it calls.
+"""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.instructions import intrinsic
+from boostlib.runtime.methods import MethodType, emit_call, inline
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.views import WORD
+
+_SIGNATURE = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, WORD])
+
+
+@intrinsic
+def locate(_: Any, method: Any) -> Any:
+    """The addresses of a method's machine code and of its struct."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        entry = ir.Function(builder.module, _SIGNATURE, builder.module.get_unique_name(method.name))
+        entry.linkage = "internal"
+        body = ir.IRBuilder(entry.append_basic_block())
+        emit_call(context, body, method.function, (method.this, types.int64), entry.args)
+        body.ret_void()
+        addresses = [builder.ptrtoint(pointer, WORD) for pointer in (entry, args[0])]
+        return context.make_tuple(builder, signature.return_type, addresses)
+
+    return types.UniTuple(types.int64, 2)(method), emit
+
+
+@intrinsic
+def call(_: Any, code: Any, struct: Any, i: Any) -> Any:
+    """Call what `locate` found."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        function = builder.inttoptr(args[0], _SIGNATURE.as_pointer())
+        builder.call(function, [builder.inttoptr(args[1], cgutils.voidptr_t), args[2]])
+
+    return types.void(types.int64, types.int64, types.int64), emit
+
+
+@kernel
+def _locate(method: Any) -> tuple[int, int]:
+    return locate(method)
+
+
+class _Method:
+    """A struct's method as a kernel's argument."""
+
+    def __init__(self, method: Any) -> None:
+        self.address = method.__self__.address
+        self._numba_type_ = MethodType(method.__self__._numba_type_, method.__func__)
+
+
+class Step(Struct):
+    """A struct's method, compiled."""
+
+    code: int
+    struct: int
+
+    def __init__(self, method: Callable[[int], None]) -> None:
+        self.method = method  # keeps its struct alive
+        self.code, self.struct = _locate(_Method(method))
+
+    @inline
+    def run(self, i: int) -> None:
+        call(self.code, self.struct, i)
+
+
+class PythonStep(Step):
+    """A function that stays in Python. It must not raise."""
+
+    def __init__(self, function: Callable[[int], None]) -> None:
+        self.entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(lambda _, i: function(i))
+        self.code = ctypes.cast(self.entry, ctypes.c_void_p).value or 0

@@ -1,0 +1,107 @@
+"""From the nodes that were grown to the finished tree, with the sums of its leaves."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.binning.mapper import BinMapper
+from boostlib.runtime.structs import Struct
+from boostlib.trees.layouts import GRADIENT, WEIGHT
+from boostlib.trees.nodes import GrowingTree
+from boostlib.trees.tree import Tree
+
+PRECISE = 2.0**24  # a sum is trusted if it is this many times the error that rounding its rows may have made
+
+
+class Assembly(Struct):
+    """The arrays of a `Tree`, whose nodes are numbered level by level."""
+
+    tree: GrowingTree
+    mapper: BinMapper
+    numbers: Array  # each grown node's number, or −1 if it was pruned
+    sources: Array  # the reverse
+    size: int
+    feature: Array
+    threshold: Floats
+    left: Array
+    missing_left: Array
+    cover: Floats
+    strength: Floats
+    G: Floats  # (nodes, outputs), at the leaves
+    H: Floats
+    is_precise: bool
+
+    def __init__(self, tree: GrowingTree, mapper: BinMapper) -> None:
+        capacity = len(tree.nodes)
+        self.tree = tree
+        self.mapper = mapper
+        self.numbers, self.sources, self.feature, self.left = np.empty((4, capacity), np.int64)
+        self.threshold, self.cover, self.strength = np.empty((3, capacity))
+        self.missing_left = np.empty(capacity, bool)
+        self.G, self.H = np.empty((2, capacity, tree.layout.outputs))
+
+    def result(self) -> tuple[Tree, tuple[Floats, Floats] | None]:
+        """The tree with empty leaves, and their G and H unless rounding has blurred some."""
+        used = slice(self.size)
+        tree = Tree(
+            feature=self.feature[used].copy(),
+            threshold=self.threshold[used].copy(),
+            left=self.left[used].copy(),
+            missing_left=self.missing_left[used].copy(),
+            value=np.zeros((self.size, 1)),
+            cover=self.cover[used].copy(),
+            strength=self.strength[used].copy(),
+        )
+        return tree, (self.G[used].copy(), self.H[used].copy()) if self.is_precise else None
+
+    def run(self) -> None:
+        """Prune from below, and then number and write what stays from above."""
+        nodes = self.tree.nodes
+        for i in range(self.tree.size):
+            n = self.tree.size - 1 - i
+            node = nodes[n]
+            self.numbers[n] = -1
+            if node.accepted and node.weak:  # it stays only if there is a strong split below it
+                node.accepted = nodes[node.left].accepted or nodes[node.left + 1].accepted
+        self.is_precise = True
+        self.sources[0] = 0
+        self.size = 1
+        i = 0
+        while i < self.size:
+            self._write(i, self.sources[i])
+            i += 1
+
+    def _write(self, i: int, n: int) -> None:
+        node, total = self.tree.nodes[n], self.tree.totals[n]
+        self.numbers[n] = i
+        self.cover[i] = math.ldexp(total[WEIGHT], -node.h_shift)
+        self.feature[i] = self.mapper.columns[node.feature] if node.accepted else -1
+        self.threshold[i] = node.threshold if node.accepted else 0.0
+        self.strength[i] = node.strength if node.accepted else 0.0
+        self.missing_left[i] = node.accepted and node.missing_left
+        self.left[i] = self.size if node.accepted else -1
+        for k in range(self.tree.layout.outputs):
+            self.G[i, k] = self.H[i, k] = 0
+            if not node.accepted:
+                self._write_sums(i, k, node, total)
+        if node.accepted:
+            self.sources[self.size] = node.left
+            self.sources[self.size + 1] = node.left + 1
+            self.size += 2
+
+    def _write_sums(self, i: int, k: int, node: Any, total: Array) -> None:
+        H_steps = total[self.tree.layout.hessian_lane(k)]
+        self.H[i, k] = math.ldexp(H_steps, -node.h_shift)
+        self.G[i, k] = math.ldexp(total[GRADIENT + k], -node.g_shift) + node.mean * self.H[i, k]
+        error = self._rounding_error(node, total)
+        self.is_precise &= abs(math.ldexp(self.G[i, k], node.g_shift)) >= PRECISE * error
+        self.is_precise &= H_steps + node.lam >= PRECISE * error
+
+    def _rounding_error(self, node: Any, total: Array) -> float:
+        """In steps. Equal rows all round the same way, so allow one for each. A final node's are estimated."""
+        if not node.final:
+            return node.rows
+        share = total[WEIGHT] / self.tree.totals[node.parent, WEIGHT]
+        return max(share * node.rows, math.sqrt(node.rows))

@@ -1,0 +1,95 @@
+"""Drawing the features that a tree, a level and a node may split on."""
+
+import ctypes
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.runtime.instructions import random_uniform
+from boostlib.runtime.lookup import has_bit, list_bits, set_bit, words_for
+from boostlib.runtime.methods import inline
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.views import aligned
+from boostlib.trees.nodes import GrowingTree
+
+TREE, LEVEL, BATCH, NODES = 0, 1, 2, 3  # the sets: BATCH is the union of the nodes' own, which follow it
+
+
+class FeatureSampler(Struct):
+    """Draws a tree's features, from those each batch's level, and from those each node's."""
+
+    tree: GrowingTree
+    per_tree: int
+    per_level: int
+    per_node: int
+    is_lifted: bool  # for now, every node may use all the tree's features
+    sets: Array  # a row of bits for each set
+    pool: Array
+    next_double: int  # NumPy's interface to the bit generator
+    state: int
+
+    def __init__(self, tree: GrowingTree, features: int, counts: tuple[int, int, int]) -> None:
+        self.tree = tree
+        self.per_tree = min(counts[0], features)
+        self.per_level = min(counts[1], self.per_tree)
+        self.per_node = min(counts[2], self.per_level)
+        self.draws_nodes = self.per_node < self.per_level
+        self.sets = aligned(NODES + len(tree.nodes) * self.draws_nodes, words_for(features))
+        self.sets[:NODES] = -1
+        self.pool = aligned(features)
+        self.bits = np.random.PCG64(0) if self.per_node < features else None
+        if self.bits:
+            self.next_double = ctypes.cast(self.bits.ctypes.next_double, ctypes.c_void_p).value or 0
+            self.state = self.bits.ctypes.state_address
+
+    def seed(self, seed: int) -> None:
+        if self.bits:
+            self.bits.state = np.random.PCG64(seed).state
+
+    def draw(self) -> None:
+        """Draw for the batch."""
+        tree, d = self.tree, len(self.pool)
+        self.is_lifted = False
+        if self.per_node == d:
+            return
+        if tree.first == 0:
+            for feature in range(d):
+                self.pool[feature] = feature
+            self._draw(self.pool, self.per_tree, self.sets[TREE])
+        self._draw(list_bits(self.sets[TREE], 0, d, self.pool), self.per_level, self.sets[LEVEL])
+        pool, union = list_bits(self.sets[LEVEL], 0, d, self.pool), self.sets[BATCH]
+        for word in range(len(union)):
+            union[word] = 0 if self.per_node < self.per_level else self.sets[LEVEL, word]
+        if self.per_node < self.per_level:
+            for n in tree.batch():
+                own = self.of_node(n)
+                self._draw(pool, self.per_node, own)
+                for word in range(len(union) if tree.nodes[n].open else 0):
+                    union[word] |= own[word]
+
+    def _draw(self, pool: Array, size: int, drawn: Array) -> None:
+        """Choose distinct members of the pool, by a partial shuffle."""
+        for word in range(len(drawn)):
+            drawn[word] = 0
+        for i in range(size):
+            if size < len(pool):
+                j = i + int(random_uniform(self.next_double, self.state) * (len(pool) - i))
+                pool[i], pool[j] = pool[j], pool[i]
+            set_bit(drawn, pool[i])
+
+    @inline
+    def of_tree(self) -> Array:
+        return self.sets[TREE]
+
+    @inline
+    def of_batch(self) -> Array:
+        return self.sets[TREE if self.is_lifted else BATCH]
+
+    @inline
+    def of_node(self, n: int) -> Array:
+        has_own = self.per_node < self.per_level and not self.is_lifted
+        return self.sets[NODES + n - self.tree.first] if has_own else self.of_batch()
+
+    @inline
+    def allows(self, n: int, feature: int) -> bool:
+        return self.tree.nodes[n].open and has_bit(self.of_node(n), feature)

@@ -1,0 +1,162 @@
+"""Growing a whole tree, in one compiled call."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.binning.mapper import BinMapper
+from boostlib.formulas.splits import ROUNDING, threshold_between
+from boostlib.runtime import cells
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.lookup import count_below
+from boostlib.runtime.methods import inline
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.steps import Step
+from boostlib.runtime.structs import Struct
+from boostlib.trees.assembly import Assembly
+from boostlib.trees.features import FeatureSampler
+from boostlib.trees.frontier import Frontier
+from boostlib.trees.layouts import WEIGHT
+from boostlib.trees.nodes import FULL, GROWING, GROWN, LEFT, UNSEEN, GrowingTree
+from boostlib.trees.structure import ALL_PRESENT
+
+
+class Growth(Struct):
+    tree: GrowingTree
+    mapper: BinMapper
+    reducer: Reducer
+    sampler: FeatureSampler
+    frontier: Frontier
+    assembly: Assembly
+    place_rows: Step  # Partitioner.place_rows
+    prepare: Step  # Quantiser.prepare
+    search: Step  # the `find` of one of the searches
+    label_rows: Step  # Partitioner.label_rows
+    sides: Array  # (nodes, 2, lanes): the sums on both sides of each node's split
+    persist: bool
+    batches: int  # in one call. Python sees Ctrl-C only between calls.
+
+    @kernel
+    def grow(self) -> None:
+        """Go on with the tree, a batch of nodes at a time. A tree of size 0 is begun."""
+        tree = self.tree
+        if tree.size == 0:
+            self._add_root()
+        for _ in range(self.batches):
+            self.place_rows.run(tree.first)
+            self.prepare.run(tree.first)
+            if tree.status != GROWING or self.reducer.has_failed:
+                return
+            self._find_splits()
+            parents = self.frontier.choose()
+            if not len(parents):
+                self.assembly.run()
+                self.label_rows.run(tree.size)
+                tree.status = GROWN
+                return
+            if tree.size + 2 * len(parents) > len(tree.nodes):
+                tree.status = FULL
+                return
+            tree.first = tree.size
+            for n in parents:
+                self._add_children(n)
+
+    def _add_root(self) -> None:
+        root = self.tree.nodes[0]
+        root.parent = root.left = root.feature = -1
+        root.depth = 0
+        root.final = root.accepted = False
+        self.tree.status = GROWING
+        self.tree.first = 0
+        self.tree.size = 1
+
+    def _add_children(self, n: int) -> None:
+        tree = self.tree
+        left = tree.size
+        for child in (left, left + 1):
+            tree.nodes[child] = tree.nodes[n]  # for the steps and the rules
+            node = tree.nodes[child]
+            node.parent = n
+            node.left = node.feature = -1
+            node.depth += 1
+            node.accepted = False
+            node.final = node.depth == tree.max_depth or self.frontier.is_last
+        cells.copy(self.sides[n], tree.totals[left:])
+        tree.nodes[n].left = left
+        tree.size += 2
+
+    def _find_splits(self) -> None:
+        tree, any_open = self.tree, False
+        for n in tree.batch():
+            any_open |= tree.nodes[n].open
+            for share in range(tree.team.size):
+                tree.splits[share, n].score = 0
+        if not any_open or self.sampler.per_node == 0:
+            return
+        self.sampler.draw()
+        self.search.run(tree.first)
+        if self._settle() and self.persist and self.sampler.per_node < self.sampler.per_tree:
+            self.sampler.is_lifted = True
+            self.search.run(tree.first)
+            self._settle()
+
+    def _settle(self) -> bool:
+        """Judge each node's best split, and close the node. Returns whether any stays open, for lack of one."""
+        tree, any_open = self.tree, False
+        for n in tree.batch():
+            node = tree.nodes[n]
+            if not node.open:
+                continue
+            winner = tree.best_share(n)
+            node.open = tree.splits[winner, n].score == 0
+            any_open |= node.open
+            if not node.open:
+                self._divide_total(n, tree.lefts[winner, n])
+                self._judge(n, tree.splits[winner, n])
+        return any_open
+
+    def _divide_total(self, n: int, left: Array) -> None:
+        for lane in range(self.tree.layout.lanes):
+            self.sides[n, 0, lane] = left[lane]
+            self.sides[n, 1, lane] = self.tree.totals[n, lane] - left[lane]
+
+    def _judge(self, n: int, split: Any) -> None:
+        """Give the node this split, if it gains enough."""
+        tree, limits = self.tree, self.tree.limits
+        node, left, right = tree.nodes[n], self.sides[n, 0], self.sides[n, 1]
+        gain, rounding = tree.layout.gain(node, left, right), ROUNDING * split.score
+        node.weak = self._strength(node, max(gain + rounding, 0.0)) < math.sqrt(limits.min_gain)
+        if (limits.needs_gain and gain <= rounding) or (node.weak and not limits.prune_late):
+            return
+        node.feature = split.feature
+        node.strength = self._strength(node, gain) if gain > rounding else 0.0
+        # Missing values that the node never saw follow its heavier child.
+        left_is_heavier = left[WEIGHT] >= right[WEIGHT] * (1 - ROUNDING)
+        node.missing_left = left_is_heavier if split.missing == UNSEEN else split.missing == LEFT
+        self._place_threshold(node, split)
+
+    @inline
+    def _strength(self, node: Any, gain: float) -> float:
+        """The root of a gain in the node's steps, in the units of g and h. The root stays in range for any target."""
+        return math.ldexp(math.sqrt(gain), node.h_shift // 2 - node.g_shift)
+
+    def _place_threshold(self, node: Any, split: Any) -> None:
+        """Midway between the two children's rows."""
+        first = self.mapper.first_slot[split.feature]
+        low, high = self.mapper.low[first:], self.mapper.high[first:]
+        if np.isnan(low[split.next_bin]):
+            node.bin, node.threshold = split.next_bin - 1, ALL_PRESENT
+            return
+        node.bin, node.threshold = split.bin, threshold_between(high[split.bin], low[split.next_bin])
+        if self.tree.gradients.is_sampled:
+            self._respect_bins(node, low, high, split.next_bin)
+
+    @inline
+    def _respect_bins(self, node: Any, low: Array, high: Array, next_bin: int) -> None:
+        """Rows outside the sample may lie between the children, and go by their bins. So cut through no bin."""
+        reached = count_below(high, node.bin, next_bin, node.threshold)
+        node.bin = reached if low[reached] <= node.threshold else reached - 1
+        if high[node.bin] > node.threshold:
+            node.threshold = threshold_between(high[node.bin], low[node.bin + 1])

@@ -1,0 +1,153 @@
+"""A tree while it grows: what the stages of the grower share."""
+
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.formulas.splits import ROUNDING
+from boostlib.runtime.compilation import jitable
+from boostlib.runtime.methods import inline
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.team import Team
+from boostlib.runtime.views import aligned
+from boostlib.trees.gradients import Gradients
+from boostlib.trees.layouts import Layout
+from boostlib.trees.settings import Rules
+
+GROWING, GROWN, FULL, DIVERGED = range(4)  # a tree's status
+RIGHT, LEFT, UNSEEN = range(3)  # where a split sends missing values
+
+NODE = np.dtype(
+    [
+        ("parent", "i8"),
+        ("left", "i8"),  # the left child, or −1. The right child follows it.
+        ("depth", "i8"),
+        ("rows", "i8"),  # how many it has, on all machines together. A final node shows its parent's.
+        # How its rows are quantised. One unit of g − mean·h is 2**g_shift steps.
+        ("g_shift", "i8"),
+        ("h_shift", "i8"),
+        ("mean", "f8"),
+        # The rules, in steps.
+        ("lam", "f8"),
+        ("alpha", "f8"),
+        ("max_step", "f8"),
+        ("min_weight", "f8"),
+        ("score", "f8"),  # without a split
+        ("noise", "f8"),  # added to scores before they are rounded, so that rounding noise near zero ties too
+        # Its best split.
+        ("feature", "i8"),  # or −1
+        ("bin", "i8"),  # the highest that goes left
+        ("threshold", "f8"),
+        ("strength", "f8"),  # the root of the gain
+        ("missing_left", "?"),
+        ("weak", "?"),  # it gains less than min_gain
+        ("accepted", "?"),  # it is part of the tree
+        # Its state.
+        ("final", "?"),  # a limit makes it a leaf, so its rows were not parted from its sibling's
+        ("open", "?"),  # it is being searched
+        ("requantised", "?"),  # its sums are no longer in its parent's steps
+    ],
+    align=True,
+)
+
+# A candidate. A score of 0 stands for none.
+SPLIT = np.dtype([("score", "f8"), ("feature", "i8"), ("bin", "i8"), ("next_bin", "i8"), ("missing", "i8")])
+
+
+@jitable
+def beats(score: float, feature: int, bin_: int, split: Any) -> bool:
+    """The tie rule: the highest score, then the lowest feature, then the lowest threshold."""
+    if score != split.score:
+        return score > split.score
+    return feature < split.feature or (feature == split.feature and bin_ < split.bin)
+
+
+@jitable
+def bar_for(node: Any, split: Any) -> float:
+    """The score under which a candidate can neither beat nor tie with the node's best split."""
+    return max(split.score, node.score + node.noise) * (1 - 4 * ROUNDING) - node.noise
+
+
+class Limits(Struct):
+    """The `Rules`, for compiled code."""
+
+    lam: float
+    alpha: float
+    max_step: float
+    min_gain: float
+    min_child_weight: float
+    min_samples_leaf: int
+    min_samples_split: int
+    needs_gain: bool
+    prune_late: bool
+
+    def __init__(self) -> None:
+        self.rules: Rules | None = None
+
+    def take(self, rules: Rules) -> None:
+        if rules is not self.rules:
+            self.rules = rules
+            for name, value in vars(rules).items():
+                setattr(self, name, value)
+
+
+class GrowingTree(Struct):
+    """Nodes are numbered as they are made. The newest ones, from `first` to `size`, are the *batch* in hand.
+
+    Each of the team's shares owns some of the rows. It keeps two lists of them, in which every node has a stretch:
+    the tree's sample, and the rest, which only have to find their leaves.
+    """
+
+    team: Team
+    layout: Layout
+    limits: Limits
+    gradients: Gradients
+    max_depth: int
+
+    status: int
+    first: int
+    size: int
+    nodes: Array
+    totals: Array  # (nodes, lanes)
+    stats: Array  # (rows, lanes): each row's quantised derivatives
+    order: Array  # all the lists of rows
+    bounds: Array  # (2 · shares, nodes, 2): where each node starts and stops in each list
+    splits: Array  # (shares, nodes): the best that each share has found
+    lefts: Array  # (shares, nodes, lanes): the sums of their left children
+
+    def __init__(self, team: Team, layout: Layout, n: int, capacity: int, max_depth: int) -> None:
+        self.team = team
+        self.layout = layout
+        self.limits = Limits()
+        self.gradients = Gradients()
+        self.max_depth = max_depth
+        self.nodes = aligned(capacity, dtype=NODE)
+        self.totals = aligned(capacity, layout.lanes)
+        self.stats = aligned(n, layout.lanes)
+        self.order = aligned(n, dtype=np.uint32)
+        self.bounds = aligned(2 * team.size, capacity, 2)
+        self.splits = aligned(team.size, capacity, dtype=SPLIT)
+        self.lefts = aligned(team.size, capacity, layout.lanes)
+
+    @inline
+    def batch(self) -> range:
+        return range(self.first, self.size)
+
+    @inline
+    def rows(self, n: int, share: int) -> Array:
+        """Node n's rows in one of the lists, in rising order."""
+        return self.order[self.bounds[share, n, 0] : self.bounds[share, n, 1]]
+
+    def best_share(self, n: int) -> int:
+        """The share that has found the node's best split."""
+        winner = 0
+        for share in range(1, self.team.size):
+            rival = self.splits[share, n]
+            if beats(rival.score, rival.feature, rival.bin, self.splits[winner, n]):
+                winner = share
+        return winner
+
+    @inline
+    def list_count(self) -> int:
+        return self.team.size * (2 if self.gradients.is_sampled else 1)

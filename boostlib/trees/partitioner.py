@@ -1,0 +1,155 @@
+"""Sending the rows down the tree. Each share moves only the rows that it owns."""
+
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.binning.matrix import BinnedMatrix
+from boostlib.runtime import cells
+from boostlib.runtime.instructions import local_array, pack_sixteen, use_widest_vectors
+from boostlib.runtime.methods import inline
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.steps import locate
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.views import aligned
+from boostlib.trees.nodes import GrowingTree
+
+CHUNK = 1024  # rows whose bins are read together. In a loop of their own, the scattered reads overlap.
+
+
+class Partitioner(Struct):
+    tree: GrowingTree
+    matrix: BinnedMatrix
+    reducer: Reducer
+    spare: Array  # as long as the tree's `order`
+    sides: Array  # (shares, CHUNK)
+    numbers: Array  # each node's number in the finished tree, or −1
+    leaf: Array  # the number of each row's leaf
+
+    def __init__(self, tree: GrowingTree, matrix: BinnedMatrix, reducer: Reducer, numbers: Array) -> None:
+        self.tree = tree
+        self.matrix = matrix
+        self.reducer = reducer
+        self.spare = aligned(matrix.n, dtype=np.uint32)
+        self.sides = aligned(tree.team.size, CHUNK, dtype=np.uint32)
+        self.numbers = numbers
+        self.leaf = np.empty(0, np.uint16 if len(tree.nodes) <= 2**16 else np.uint32)
+
+    def place_rows(self, first: int) -> None:
+        """Give the batch's nodes their rows."""
+        tree, work = self.tree, 0
+        if first == 0:
+            tree.team.share(locate(self._list_rows), len(tree.order) / 2)
+            tree.gradients.is_sampled = self._any_left_out()
+            return
+        for n in range(first, tree.size, 2):
+            work += 0 if tree.nodes[n].final else tree.nodes[n].rows
+        tree.team.share(locate(self._split_rows), work)
+
+    def label_rows(self, size: int) -> None:
+        """Fill `leaf`."""
+        self.tree.team.share(locate(self._label_rows), len(self.leaf))
+
+    def _any_left_out(self) -> bool:
+        left_out = local_array(1)
+        left_out[0] = 0
+        for share in range(self.tree.team.size):
+            left_out[0] += len(self.tree.rows(0, self.tree.team.size + share))
+        self.reducer.add_up(left_out)
+        return left_out[0] > 0
+
+    def _list_rows(self, share: int) -> None:
+        use_widest_vectors()
+        tree, team, gradients = self.tree, self.tree.team, self.tree.gradients
+        order, sides, n, start = tree.order, self.sides[share], len(tree.order), 0
+        for earlier in range(share):
+            for stretch in team.stretches(earlier):
+                start += team.rows(stretch, n).stop - team.rows(stretch, n).start
+        stop = kept = moved = start
+        for stretch in team.stretches(share):
+            rows = team.rows(stretch, n)
+            for first in range(rows.start, rows.stop, CHUNK):
+                chunk = order[stop : stop + min(CHUNK, rows.stop - first)]
+                for i in range(len(chunk)):
+                    chunk[i] = first + i
+                stop += len(chunk)
+                if len(gradients.w) or len(gradients.counts):
+                    for i in range(len(chunk)):
+                        sides[i] = gradients.weight(first + i) == 0
+                    kept, moved = self._move(chunk, sides, kept, moved)
+                else:
+                    kept = stop
+        cells.copy(self.spare[start:moved], tree.order[kept:])
+        self._set_bounds(share, 0, start, kept)
+        self._set_bounds(team.size + share, 0, kept, stop)
+
+    def _split_rows(self, share: int) -> None:
+        tree = self.tree
+        for left in range(tree.first, tree.size, 2):
+            if not tree.nodes[left].final:
+                for which in range(share, tree.list_count(), tree.team.size):
+                    self._split(left, which, self.sides[share])
+
+    def _split(self, left: int, which: int, sides: Array) -> None:
+        """Share a parent's stretch of one list between its children."""
+        tree = self.tree
+        parent = tree.nodes[left].parent
+        start, stop = tree.bounds[which, parent, 0], tree.bounds[which, parent, 1]
+        kept = moved = start
+        for first in range(start, stop, CHUNK):
+            chunk = tree.order[first : min(first + CHUNK, stop)]
+            self._decide(tree.nodes[parent], chunk, sides)
+            kept, moved = self._move(chunk, sides, kept, moved)
+        cells.copy(self.spare[start:moved], tree.order[kept:])
+        self._set_bounds(which, left, start, kept)
+        self._set_bounds(which, left + 1, kept, stop)
+
+    def _move(self, rows: Array, sides: Array, kept: int, moved: int) -> tuple[int, int]:
+        """Append the rows of side 0 to order[:kept], and the others to spare[:moved]. Returns both new ends."""
+        order, spare, whole = self.tree.order, self.spare, len(rows) & ~15
+        for i in range(0, whole, 16):
+            count = pack_sixteen(rows[i:], sides[i:], order[kept:], spare[moved:])
+            kept += 16 - count
+            moved += count
+        for i in range(whole, len(rows)):
+            order[kept] = spare[moved] = rows[
+                i
+            ]  # writing both sides spares a branch that cannot be predicted
+            kept += 1 - sides[i]
+            moved += sides[i]
+        return kept, moved
+
+    @inline
+    def _decide(self, node: Any, rows: Array, sides: Array) -> None:
+        """Write 0 for each row that goes left, and 1 for the others."""
+        use_widest_vectors()
+        top = np.uint32(node.bin)
+        exception = np.uint32(self.matrix.mapper.missing_bin(node.feature) if node.missing_left else 0)
+        self.matrix.bins_of(node.feature, rows, sides)
+        for i in range(len(rows)):
+            sides[i] = (sides[i] > top) & (sides[i] != exception)
+
+    @inline
+    def _set_bounds(self, which: int, n: int, start: int, stop: int) -> None:
+        self.tree.bounds[which, n, 0] = start
+        self.tree.bounds[which, n, 1] = stop
+
+    def _label_rows(self, share: int) -> None:
+        tree, leaf, sides = self.tree, self.leaf, self.sides[share]
+        for n in range(tree.size):
+            node, number = tree.nodes[n], self.numbers[n]
+            if number < 0 or node.final:
+                continue
+            for which in range(share, tree.list_count(), tree.team.size):
+                rows = tree.rows(n, which)
+                if not node.accepted:
+                    for row in rows:
+                        leaf[row] = number
+                elif tree.nodes[node.left].final:  # the last split needs no partition
+                    left = self.numbers[node.left]
+                    for chunk in range(0, len(rows), CHUNK):
+                        some = rows[chunk : chunk + CHUNK]
+                        self._decide(node, some, sides)
+                        for i in range(len(some)):
+                            leaf[some[i]] = left + sides[i]

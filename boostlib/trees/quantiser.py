@@ -1,0 +1,193 @@
+"""Rounding the rows' derivatives to integers, and opening the nodes that are worth a search. Chapter 12.
+
+The root's steps are as fine as 62 bits allow for its sums. Children keep their parent's steps, so that histograms
+can be subtracted, until those are too coarse for them: after an outlier has been split off, say.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.formulas.splits import ROUNDING
+from boostlib.runtime import cells
+from boostlib.runtime.instructions import use_widest_vectors
+from boostlib.runtime.methods import inline
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.steps import locate
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.views import aligned
+from boostlib.trees.layouts import GRADIENT, WEIGHT
+from boostlib.trees.nodes import DIVERGED, GrowingTree
+from boostlib.trees.survey import Survey
+
+NOISE = (
+    2.0**40
+)  # steps of G. Scores are rounded for ties as if they were at least as large as this G makes them.
+
+
+class Quantiser(Struct):
+    tree: GrowingTree
+    reducer: Reducer
+    survey: Survey
+    always: bool  # give every node steps of its own
+    pending: Array  # the nodes that get new steps
+    count: int
+    peaks: Floats  # (shares, pending, 2): the greatest g and h that a row contributes
+    sums: Array  # (shares, pending, lanes)
+
+    def __init__(self, tree: GrowingTree, reducer: Reducer, always: bool) -> None:
+        capacity, shares = len(tree.nodes), tree.team.size
+        self.tree = tree
+        self.reducer = reducer
+        self.survey = Survey(tree, reducer)
+        self.always = always
+        self.pending = aligned(capacity)
+        self.peaks = aligned(shares, capacity, 2, dtype=np.float64)
+        self.sums = aligned(shares, capacity, tree.layout.lanes)
+
+    def prepare(self, first: int) -> None:
+        """Make the batch ready for its search."""
+        tree = self.tree
+        self.survey.run()
+        self.count = 0
+        for n in tree.batch():
+            node = tree.nodes[n]
+            node.open = self.survey.may_split(n)
+            node.requantised = n == 0 or (node.open and (self.always or not self.survey.is_fine(n)))
+            if node.requantised:
+                node.mean = 0.0
+                self._enlist(n)
+        while self.count:
+            self._requantise()
+            self._enlist_for_centring()
+        for n in tree.batch():
+            node = tree.nodes[n]
+            node.score = tree.layout.score(node, tree.totals[n])
+            node.noise = NOISE**2 / (tree.totals[n, WEIGHT] + node.lam)
+
+    @inline
+    def _enlist(self, n: int) -> None:
+        self.pending[self.count] = n
+        self.count += 1
+
+    def _requantise(self) -> None:
+        tree, count, work = self.tree, self.count, 0
+        for n in self.pending[:count]:
+            work += tree.nodes[n].rows * tree.layout.outputs
+        peaks, sums = self.peaks[0][:count], self.sums[0][:count]
+
+        tree.team.share(locate(self._measure), work / 2)
+        for share in range(1, tree.team.size):
+            for p in range(count):
+                peaks[p, 0] = np.maximum(peaks[p, 0], self.peaks[share, p, 0])
+                peaks[p, 1] = np.maximum(peaks[p, 1], self.peaks[share, p, 1])
+        self.reducer.pool(sums[:0], peaks)
+        for p in range(count):
+            self._choose_steps(tree.nodes[self.pending[p]], peaks[p, 0], peaks[p, 1])
+
+        tree.team.share(locate(self._round), work)
+        for share in range(1, tree.team.size):
+            cells.add(self.sums[share][:count], sums)
+        self.reducer.add_up(sums)
+        for p in range(count):
+            cells.copy(sums[p], tree.totals[self.pending[p]])
+
+    def _enlist_for_centring(self) -> None:
+        """A large offset in the targets −g/h would swallow their differences, so remove it where that is free."""
+        tree, done = self.tree, self.pending[: self.count]  # the new list overwrites this one from behind
+        self.count = 0
+        if not self.survey.may_centre():
+            return
+        for p in range(len(done)):
+            node, total = tree.nodes[done[p]], tree.totals[done[p]]
+            G, H = float(total[GRADIENT]), float(total[WEIGHT])
+            g_top = math.ldexp(self.peaks[0, p, 0], node.g_shift)
+            h_top = math.ldexp(self.peaks[0, p, 1], node.h_shift)
+            mean = math.ldexp(G / H, node.h_shift - node.g_shift)
+            outweighs_any_row = g_top * g_top / h_top < G * G / H
+            if node.open and node.mean == 0 and 0 < abs(mean) < np.inf and outweighs_any_row:
+                node.mean = mean
+                self._enlist(done[p])
+
+    def _choose_steps(self, node: Any, g_top: float, h_top: float) -> None:
+        tree, limits = self.tree, self.tree.limits
+        if not (g_top * node.rows < np.inf and h_top * node.rows < np.inf):
+            tree.status = DIVERGED
+        node.g_shift = self._shift_for(g_top * node.rows)
+        node.h_shift = self._shift_for(max(h_top * tree.layout.hessians * node.rows, limits.lam))
+        node.lam = math.ldexp(limits.lam, node.h_shift)
+        node.alpha = math.ldexp(limits.alpha, node.g_shift)
+        node.max_step = math.ldexp(limits.max_step, node.g_shift - node.h_shift)
+        least = max(math.ldexp(limits.min_child_weight, node.h_shift), 1.0)
+        if tree.gradients.is_even():
+            least = max(least, limits.min_samples_leaf * math.ldexp(1.0, max(node.h_shift, 0)))
+        node.min_weight = least * (1 - ROUNDING)
+
+    @inline
+    def _shift_for(self, bound: float) -> int:
+        """The greatest even shift that keeps a sum of at most `bound` in 62 bits."""
+        return (62 - math.frexp(bound)[1]) & ~1
+
+    def _measure(self, share: int) -> None:
+        tree = self.tree
+        for p in range(self.count):
+            n, peaks = self.pending[p], self.peaks[share, p]
+            peaks[0] = peaks[1] = 0
+            if n == 0 and not tree.layout.is_wide:  # whole stretches of rows vectorise
+                for stretch in tree.team.stretches(share):
+                    self._measure_rows(tree.team.rows(stretch, len(tree.order)), tree.nodes[n].mean, peaks)
+            else:
+                self._measure_rows(tree.rows(n, share), tree.nodes[n].mean, peaks)
+
+    def _measure_rows(self, rows: Any, mean: float, peaks: Floats) -> None:
+        use_widest_vectors()
+        gradients, layout = self.tree.gradients, self.tree.layout
+        # Positive floats have the order of their bits, with NaN on top, and a maximum of integers vectorises.
+        g_top, h_top = np.float64(peaks[0]).view(np.int64), np.float64(peaks[1]).view(np.int64)
+        for i in rows:
+            w = gradients.weight(i)
+            for k in range(layout.outputs):
+                g = w * (gradients.g[k, i] - mean * gradients.hessian(0, i))
+                g_top = max(g_top, np.float64(abs(g)).view(np.int64))
+            for k in range(layout.hessians):
+                h_top = max(h_top, np.float64(abs(w * gradients.hessian(k, i))).view(np.int64))
+        peaks[0] = np.int64(g_top).view(np.float64)
+        peaks[1] = np.int64(h_top).view(np.float64)
+
+    def _round(self, share: int) -> None:
+        tree = self.tree
+        for p in range(self.count):
+            n, sums = self.pending[p], self.sums[share, p]
+            cells.clear(sums)
+            if n == 0 and not tree.layout.is_wide:
+                for stretch in tree.team.stretches(share):
+                    self._round_rows(tree.team.rows(stretch, len(tree.order)), tree.nodes[n], sums)
+            else:
+                self._round_rows(tree.rows(n, share), tree.nodes[n], sums)
+
+    def _round_rows(self, rows: Any, node: Any, sums: Array) -> None:
+        """Write the rows' `stats`, and add them to the sums."""
+        use_widest_vectors()
+        gradients, layout = self.tree.gradients, self.tree.layout
+        stats, mean = layout.table(self.tree.stats), node.mean
+        # A shift is applied in two halves, because its own power of two may not be a float.
+        g_root, h_root = math.ldexp(1.0, node.g_shift // 2), math.ldexp(1.0, node.h_shift // 2)
+        for i in rows:
+            w, weight = gradients.weight(i), 0
+            for k in range(layout.hessians):
+                steps = max(1 if w > 0 else 0, int(w * gradients.hessian(k, i) * h_root * h_root + 0.5))
+                if layout.hessians > 1:
+                    stats[i, layout.hessian_lane(k)] = steps
+                weight += steps
+            stats[i, WEIGHT] = weight
+            for k in range(layout.outputs):
+                if layout.has_shares:  # the classes' weights must add up to the weight exactly
+                    stats[i, GRADIENT + k] = -weight * (gradients.g[k, i] != 0)
+                else:
+                    g = w * (gradients.g[k, i] - mean * gradients.hessian(0, i))
+                    stats[i, GRADIENT + k] = np.rint(g * g_root * g_root)
+            if layout.is_counted:
+                stats[i, layout.count_lane()] = gradients.count(i) * (w > 0)
+        layout.add_up(stats, rows, sums)

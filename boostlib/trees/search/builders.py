@@ -1,0 +1,235 @@
+"""Histogram builders: the binned matrix stored by row, and the loops that add rows into their slots."""
+
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.binning.mapper import BinMapper
+from boostlib.binning.matrix import BinnedMatrix, DenseMatrix
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.instructions import local_array, prefetch
+from boostlib.runtime.lookup import list_bits, set_bit
+from boostlib.runtime.methods import inline
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.threads import Threads, spans
+from boostlib.runtime.views import CACHE_LINE
+from boostlib.trees.layouts import Layout
+
+CACHE_BYTES = 2**20  # a block's histogram should stay in a core's second-level cache
+BLOCK_SLOTS = 2**16  # and its slots are numbered in 16 bits
+LISTED = 64
+AHEAD = 16  # how many rows ahead to prefetch
+
+
+def cut_blocks(sizes: Array, lengths: Array, lanes: int, parts: int) -> Array:
+    """The edges of runs of features that fit the cache. They fall into `parts` that take about equally long."""
+    capacity = min(CACHE_BYTES // (8 * lanes), BLOCK_SLOTS)
+    slots, work = np.append(0, np.cumsum(sizes)), np.append(0, np.cumsum(lengths))
+    edges = [0]
+    for end in [*np.searchsorted(work, work[-1] * np.arange(1, parts) / parts), len(sizes)]:
+        while edges[-1] < end:
+            remaining = slots[end] - slots[edges[-1]]
+            size = min(capacity, remaining / np.ceil(remaining / capacity) + sizes.max())
+            fitting = np.searchsorted(slots, slots[edges[-1]] + size, side="right") - 1
+            edges.append(min(end, max(fitting, edges[-1] + 1)))
+    return np.array(edges, np.int64)
+
+
+class Builder(Struct):
+    """Histograms are built a *block* of features at a time. A block's slots are counted from its first."""
+
+    first_slot: Array  # (features + 1,)
+    blocks: Array  # each one's first feature, and the first beyond it
+    count: int  # so many blocks cover the features, in parts for the shares
+    whole: int  # and so do those from this one on, for a share that adds up every feature
+    per_row: float  # the slots that a row is added into, on average
+
+    def _cut(self, edges: Array, whole_edges: Array | None = None) -> None:
+        covers = [edges] if whole_edges is None else [edges, whole_edges]
+        self.blocks = np.concatenate([np.column_stack([cover[:-1], cover[1:]]) for cover in covers])
+        self.count = len(edges) - 1
+        self.whole = 0 if whole_edges is None else self.count
+
+    @inline
+    def slots(self, block: int) -> tuple[int, int]:
+        return self.first_slot[self.blocks[block, 0]], self.first_slot[self.blocks[block, 1]]
+
+    @inline
+    def features(self, block: int, wanted: Array, found: Array) -> Array:
+        """Those of the block's features that are in the set `wanted`."""
+        return list_bits(wanted, self.blocks[block, 0], self.blocks[block, 1], found)
+
+    def add(
+        self, layout: Layout, block: int, features: Array, rows: Array, stats: Array, histogram: Array
+    ) -> None:
+        """Add the rows to the block's histogram, for at least the listed features."""
+        raise NotImplementedError
+
+    def mark(self, layout: Layout, block: int, features: Array, rows: Array, marks: Array) -> None:
+        """Set a bit for each slot that `add` changes."""
+        raise NotImplementedError
+
+    def has_default(self, layout: Layout) -> bool:
+        """Whether rows are added to the default bins too."""
+        raise NotImplementedError
+
+
+class DenseBuilder(Builder):
+    mapper: BinMapper
+    table: Array  # (n, features)
+
+    def __init__(self, matrix: DenseMatrix, edges: Array, whole_edges: Array, threads: Threads) -> None:
+        self.mapper = matrix.mapper
+        self.first_slot = matrix.mapper.first_slot
+        self._cut(edges, whole_edges)
+        self.per_row = len(matrix.table)
+        self.table = np.empty(matrix.table.shape[::-1], matrix.table.dtype)
+        parts = spans(matrix.n, max(256, 2**20 // max(1, len(matrix.table))))
+        threads.map(lambda rows: self._transpose(matrix, rows.start, rows.stop), parts)
+
+    @kernel
+    def _transpose(self, matrix: DenseMatrix, start: int, stop: int) -> None:
+        for tile in range(start, stop, 64):
+            for feature in range(len(matrix.table)):
+                for row in range(tile, min(tile + 64, stop)):
+                    self.table[row, feature] = matrix.table[feature, row]
+
+    @inline
+    def has_default(self, layout: Layout) -> bool:
+        return not layout.is_wide  # adding a pair costs less than asking whether to
+
+    def add(
+        self, layout: Layout, block: int, features: Array, rows: Array, stats: Array, histogram: Array
+    ) -> None:
+        if not len(features):
+            return
+        first, last = features[0], features[len(features) - 1] + 1
+        origin = self.slots(block)[0]
+        if last - first == len(features):
+            self._add(layout, range(first, last), first, last, rows, stats, histogram[-origin:])
+        else:
+            self._add(layout, features, first, last, rows, stats, histogram[-origin:])
+
+    def _add(
+        self,
+        layout: Layout,
+        features: Any,
+        first: int,
+        last: int,
+        rows: Array,
+        stats: Array,
+        histogram: Array,
+    ) -> None:
+        stats, histogram = layout.table(stats), layout.table(histogram)
+        table, first_slot, default = self.table, self.first_slot, self.mapper.default
+        slots = local_array(LISTED)
+        is_scattered = len(rows) > AHEAD and (rows[AHEAD] - rows[0] > 2 * AHEAD or last - first > CACHE_LINE)
+        for i in range(len(rows)):
+            if is_scattered and i + AHEAD < len(rows):
+                self._prefetch(layout, rows[i + AHEAD], first, last, stats)
+            bins, row = table[rows[i]], layout.read(stats[rows[i]])
+            count = 0
+            for feature in features:
+                if self.has_default(layout):
+                    layout.add(histogram[first_slot[feature] + bins[feature]], row)
+                    continue
+                slots[count] = first_slot[feature] + bins[feature]  # a list spares an unpredictable branch
+                count += bins[feature] != default[feature]
+                if count == LISTED:
+                    self._add_to_slots(layout, slots, row, histogram)
+                    count = 0
+            self._add_to_slots(layout, slots[:count], row, histogram)
+
+    @inline
+    def _prefetch(self, layout: Layout, row: int, first: int, last: int, stats: Array) -> None:
+        for lane in range(0, layout.lanes, 8):
+            prefetch(stats[row], lane)
+        prefetch(self.table[row], first)
+        while first < last - 1:
+            first = min(first + CACHE_LINE, last - 1)
+            prefetch(self.table[row], first)
+
+    @inline
+    def _add_to_slots(self, layout: Layout, slots: Array, row: Array, histogram: Array) -> None:
+        for i in range(len(slots)):
+            layout.add(histogram[slots[i]], row)
+
+    def mark(self, layout: Layout, block: int, features: Array, rows: Array, marks: Array) -> None:
+        origin = self.slots(block)[0]
+        for row in rows:
+            for feature in features:
+                bin_ = self.table[row, feature]
+                if self.has_default(layout) or bin_ != self.mapper.default[feature]:
+                    set_bit(marks, self.first_slot[feature] - origin + bin_)
+
+
+class SparseBuilder(Builder):
+    """In block b, row i has its entries in the slots listed from starts[b, i] to starts[b, i + 1]."""
+
+    starts: Array
+    listed: Array
+    lines: int  # cache lines that hold nearly any row's list
+
+    def __init__(
+        self, matrix: BinnedMatrix, first_slot: Array, slot_of: Array, edges: Array, threads: Threads
+    ) -> None:
+        """`slot_of` gives the histogram's slot for each of the matrix's, and `first_slot` each feature's first."""
+        self.first_slot = first_slot
+        self._cut(edges)
+        self.per_row = matrix.entries / matrix.n
+        self.lines = 2 + int(self.per_row / max(len(edges) - 1, 1) / 28)
+        self.starts = np.zeros((len(edges) - 1, matrix.n + 2), np.int64)
+        self.listed = np.empty(matrix.entries, np.uint16)
+
+        def fill(block: int) -> None:
+            rows, bins = np.empty((2, matrix.n + 1), np.uint32)
+            self._fill(matrix, slot_of, block, rows, bins)
+
+        threads.map(fill, range(len(edges) - 1), 10 * matrix.entries)
+
+    @kernel
+    def _fill(self, matrix: BinnedMatrix, slot_of: Array, block: int, rows: Array, bins: Array) -> None:
+        """Count each row's entries two places on, so that filing them moves every start into its own place."""
+        starts, origin = self.starts[block], self.slots(block)[0]
+        for feature in range(self.blocks[block, 0]):
+            starts[0] += matrix.lengths[feature]
+        for feature in range(self.blocks[block, 0], self.blocks[block, 1]):
+            matrix.list_entries(feature, rows, bins)
+            for e in range(matrix.lengths[feature]):
+                starts[rows[e] + 2] += 1
+        for i in range(1, len(starts)):
+            starts[i] += starts[i - 1]
+        for feature in range(self.blocks[block, 0], self.blocks[block, 1]):
+            matrix.list_entries(feature, rows, bins)
+            for e in range(matrix.lengths[feature]):
+                self.listed[starts[rows[e] + 1]] = (
+                    slot_of[matrix.mapper.first_slot[feature] + bins[e]] - origin
+                )
+                starts[rows[e] + 1] += 1
+
+    @inline
+    def has_default(self, layout: Layout) -> bool:
+        return False
+
+    def add(
+        self, layout: Layout, block: int, features: Array, rows: Array, stats: Array, histogram: Array
+    ) -> None:
+        stats, histogram = layout.table(stats), layout.table(histogram)
+        starts, listed, lines = self.starts[block], self.listed, self.lines
+        for i in range(len(rows)):
+            if i + AHEAD < len(rows):
+                # A node's rows are scattered. Ask for a row's place first, and for its list when that has come.
+                far, near = rows[i + AHEAD], starts[rows[i + AHEAD // 2]]
+                prefetch(starts, far)
+                prefetch(stats[far], 0)
+                for line in range(lines):
+                    prefetch(listed, near + line * CACHE_LINE // 2)
+            row = layout.read(stats[rows[i]])
+            for e in range(starts[rows[i]], starts[rows[i] + 1]):
+                layout.add(histogram[listed[e]], row)
+
+    def mark(self, layout: Layout, block: int, features: Array, rows: Array, marks: Array) -> None:
+        for row in rows:
+            for e in range(self.starts[block, row], self.starts[block, row + 1]):
+                set_bit(marks, self.listed[e])

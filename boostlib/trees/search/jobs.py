@@ -1,0 +1,125 @@
+"""Planning a histogram search: which nodes are built, which are subtracted, and which histograms are kept."""
+
+from typing import Any
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.runtime.methods import inline
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.views import aligned
+from boostlib.trees.nodes import GrowingTree
+from boostlib.trees.search.builders import Builder
+from boostlib.trees.search.pool import HistogramPool
+
+# A node is judged by its additions for each slot.
+FEW = 0.05  # for each lane. With fewer, it marks the slots that it touches, and visits no others.
+KEPT = 1.0  # with more, subtracting is quicker than adding
+SHARED = 8.0  # for each share. With more, each share adds up rows of its own, into a partial histogram.
+
+POOL_BYTES = 2**26  # or four for each cell that is added up, if that is more
+PARTIAL_BYTES = 2**20  # for each share
+ON_CLUSTER = 2**28, 2**25  # the same two. The partial histograms are one message.
+
+JOB = np.dtype(
+    [
+        ("node", "i8"),  # whose histogram is built
+        ("sibling", "i8"),  # whose is then left of the parent's, or −1
+        ("partial", "i8"),  # where the shares add up their rows, or −1
+        ("keep", "?"),
+        ("is_small", "?"),
+    ],
+    align=True,
+)
+
+
+class Jobs(Struct):
+    """A batch's jobs are done in *waves*: as many at a time as there is room for partial histograms."""
+
+    tree: GrowingTree
+    pool: HistogramPool
+    few_rows: float
+    kept_rows: float
+    shared_rows: float
+    room: int  # for partial histograms
+    all: Array
+    count: int
+    start: int  # of the wave
+    stop: int
+    partials: int  # in the wave
+    rows: float  # in the wave, counting a subtraction as the rows that it is worth
+
+    def __init__(self, tree: GrowingTree, builder: Builder, subtracts: bool, is_shared: bool) -> None:
+        slots, shares = max(builder.first_slot[-1], 1), tree.team.size
+        rows_to_fill = slots / max(builder.per_row, 1e-9)
+        self.few_rows = FEW * tree.layout.lanes * rows_to_fill
+        self.kept_rows = KEPT * rows_to_fill if subtracts else np.inf
+        self.shared_rows = SHARED * shares * rows_to_fill if shares > 1 else np.inf
+        pool_bytes = max(POOL_BYTES, int(4 * builder.per_row * len(tree.order)))
+        partial_bytes = PARTIAL_BYTES
+        if is_shared:  # all machines must plan alike, and what is subtracted need not be sent
+            self.few_rows = self.kept_rows = self.shared_rows = 0
+            pool_bytes, partial_bytes = ON_CLUSTER
+
+        size = 8 * tree.layout.lanes * slots
+        self.tree = tree
+        self.pool = HistogramPool(tree, slots, self._room(tree, self.kept_rows, pool_bytes // size))
+        self.room = self._room(tree, self.shared_rows, partial_bytes // size)
+        self.all = aligned(len(tree.nodes), dtype=JOB)
+
+    @staticmethod
+    def _room(tree: GrowingTree, rows: float, affordable: int) -> int:
+        """For the histograms of all the leaves that can have so many rows."""
+        return int(min(len(tree.nodes) // 2, len(tree.order) / rows if rows else np.inf, affordable)) + 1
+
+    def plan(self) -> None:
+        tree, pool, nodes = self.tree, self.pool, self.tree.nodes
+        pool.follow_tree()
+        self.count = self.stop = 0
+        if tree.first == 0:
+            self._add(0, -1)
+            return
+        for left in range(tree.first, tree.size, 2):
+            small = left + (nodes[left + 1].rows < nodes[left].rows)
+            large, parent = 2 * left + 1 - small, nodes[left].parent
+            same_steps = not (nodes[small].requantised or nodes[large].requantised)
+            if (
+                pool.holds(parent)
+                and same_steps
+                and nodes[large].open
+                and nodes[large].rows >= self.kept_rows
+            ):
+                pool.hand_down(parent, large)
+                self._add(small, large)
+            else:
+                pool.release(parent)
+                for n in (large, small):
+                    if nodes[n].open:
+                        self._add(n, -1)
+
+    def _add(self, n: int, sibling: int) -> None:
+        node, job = self.tree.nodes[n], self.all[self.count]
+        has_heirs = node.open and node.depth + 1 < self.tree.max_depth and node.rows > self.kept_rows
+        job.node = n
+        job.sibling = sibling
+        job.keep = has_heirs and not self.pool.holds(n) and self.pool.acquire(n)
+        job.is_small = node.rows < min(self.few_rows, self.shared_rows) and not job.keep
+        self.count += 1
+
+    def next_wave(self) -> bool:
+        """Move on, and tell whether any jobs were left."""
+        self.start = self.stop
+        self.partials = 0
+        self.rows = 0
+        while self.stop < self.count and self.partials < self.room:
+            job = self.all[self.stop]
+            size = self.tree.nodes[job.node].rows
+            job.partial = self.partials if size >= self.shared_rows else -1
+            self.partials += job.partial >= 0
+            self.rows += size + (self.kept_rows if job.sibling >= 0 else 0)
+            self.stop += 1
+        return self.start < self.stop
+
+    @inline
+    def wave(self) -> Any:
+        return self.all[self.start : self.stop]

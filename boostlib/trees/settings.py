@@ -1,0 +1,38 @@
+"""What a family of models asks of its trees."""
+
+from dataclasses import dataclass
+
+ALL = 2**31  # as a number of features, levels or leaves: no limit
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a split must satisfy, in the units of g and h."""
+
+    lam: float = 0.0
+    alpha: float = 0.0
+    max_step: float = 0.0
+    min_gain: float = 0.0
+    min_child_weight: float = 0.0
+    min_samples_leaf: int = 1
+    min_samples_split: int = 2
+    needs_gain: bool = False  # refuse a split that gains nothing; otherwise its children may still gain
+    prune_late: bool = False  # grow through splits under min_gain, and remove them afterwards from below
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How trees grow."""
+
+    method: str = "exact"
+    max_bin: int = 256
+    max_depth: int | None = None
+    max_leaves: int | None = None  # with a limit, the tree grows best first
+    rules: Rules = Rules()
+    per_weight: bool = False  # min_gain and min_child_weight are shares of the tree's weight
+    features: tuple[int, int, int] = (ALL, ALL, ALL)  # how many are drawn for a tree, a level and a node
+    persist: bool = False  # a node that cannot split on the features it drew tries the others
+    is_even: bool = False  # every row has h = w = 1, so H counts the rows
+    own_steps: bool = False  # quantise every node afresh, which tells the closest gains of a deep tree apart
+    outputs: int = 1
+    criterion: str = "gain"  # or, for trees of class shares, "gini" or "error"

@@ -1,0 +1,105 @@
+"""What the benchmarks time. All the steps of a task give one answer, each by one more idea than the last."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from boostlib.arrays import Array
+from boostlib.estimators.newton import NewtonBoostRegressor
+from boostlib.prediction.predictor import Predictor
+from boostlib.runtime.threads import Threads
+from boostlib.workbook.ladder import classes, histograms, steps, walks
+from boostlib.workbook.ladder.node import SMALL, Node, digit_node, table_node
+from boostlib.workbook.ladder.trees import Shipped, class_tree, node_by_node
+
+Task = dict[str, Callable[[], Any]]
+
+SHORT = 2000  # rows in the short table
+TABLE_DEPTH = 6
+
+
+def tasks(X: Array, digits: Array, threads: Threads) -> dict[str, Task]:
+    root = digit_node(X, digits, seed=0)
+    table = table_node(len(X), seed=0)
+    pure = classes.nearly_pure(digits)
+    return {
+        f"{len(X):,} images": _large_node(root, threads),
+        f"{SMALL} images": _small_node(root[:SMALL]),
+        "the root's two children": _siblings(root),
+        "a tree of depth 9": {
+            "Every bin": Shipped(root, "sparse", 9, Threads(1)).leaves,
+            "Coarse bins": Shipped(root, "coarse", 9, Threads(1)).leaves,
+        },
+        "scanning a mixed node": _class_scans(X, digits),
+        "scanning a nearly pure node": _class_scans(X[pure], digits[pure]),
+        f"a class tree on {len(X[::5]):,} images": {
+            "Storing the sums": class_tree(X[::5], digits[::5], "sparse", 10),
+            "Streaming": class_tree(X[::5], digits[::5], "streaming", 10),
+        },
+        f"a table of {SHORT:,} rows": _table_tree(table_node(SHORT, seed=0), threads),
+        f"a table of {len(X):,} rows": _table_tree(table, threads),
+        f"20 trees on {len(X):,} rows": _predictions(table),
+    }
+
+
+def _any_node(node: Node) -> Task:
+    return {
+        "Running sums": partial(steps.by_sorting, node),
+        "Bins": partial(steps.by_bins, node),
+        "Compiling": partial(steps.by_compiling, node),
+        "Skipping blanks": partial(steps.by_skipping, node),
+        "Integers": partial(steps.by_integers, node),
+        "No division": partial(steps.by_screening, node),
+    }
+
+
+def _large_node(node: Node, threads: Threads) -> Task:
+    return {
+        **_any_node(node),
+        "Cache blocks": partial(steps.by_blocks, node, Threads(1)),
+        "Two threads": partial(steps.by_blocks, node, threads),
+        "Shipped grower": Shipped(node, "sparse", 1, threads).split,
+    }
+
+
+def _small_node(node: Node) -> Task:
+    return {
+        "Brute force": partial(steps.by_brute_force, node),
+        **_any_node(node),
+        "Touched slots": partial(steps.by_touched_slots, node),
+    }
+
+
+def _siblings(parent: Node) -> Task:
+    children = steps.children(parent)
+    return {
+        "Building both": lambda: tuple(map(steps.by_skipping, children)),
+        "Subtraction": partial(steps.by_subtracting, histograms.of_entries(parent), *children),
+    }
+
+
+def _class_scans(X: Array, digits: Array) -> Task:
+    sums, weights = classes.class_sums(X, digits)
+    return {
+        "Scoring all": lambda: classes.scan_classes(sums, weights, False)[:2],
+        "One allowance": lambda: classes.scan_classes(sums, weights, True)[:2],
+        "Two allowances": lambda: classes.scan_by_allowances(sums, weights)[:2],
+    }
+
+
+def _table_tree(table: Node, threads: Threads) -> Task:
+    return {
+        "Node by node": partial(node_by_node, table, TABLE_DEPTH),
+        "One call": Shipped(table, "dense", TABLE_DEPTH, Threads(1)).leaves,
+        "A team of two": Shipped(table, "dense", TABLE_DEPTH, threads).leaves,
+    }
+
+
+def _predictions(table: Node) -> Task:
+    X, y = table.X.astype(float), -table.pairs[:, 1]
+    trees = NewtonBoostRegressor(n_estimators=20, max_depth=TABLE_DEPTH, n_jobs=1).fit(X, y).trees_
+    predictor = Predictor(trees)
+    return {
+        "Row by row": lambda: walks.row_by_row(trees, X).tobytes(),
+        "No branches": lambda: walks.in_groups(predictor, X).tobytes(),
+    }

@@ -1,0 +1,68 @@
+"""Whole trees: grown node by node from Python, and by the library's grower with a search of our choice."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from boostlib.arrays import Array
+from boostlib.formulas.splits import leaf_score
+from boostlib.runtime.threads import Threads
+from boostlib.trees.grower import Grower
+from boostlib.trees.search.choice import plan_search
+from boostlib.trees.settings import Rules, Settings
+from boostlib.workbook.ladder import histograms, scans
+from boostlib.workbook.ladder.node import LAM, Node
+
+RULES = Rules(lam=LAM, min_child_weight=LAM, needs_gain=True)
+
+Leaves = tuple[float, ...]  # each leaf's G, in rising order: enough to tell two trees apart
+
+
+def node_by_node(node: Node, depth: int) -> Leaves:
+    """Grow a tree with a compiled search, and Python in between."""
+    H, G, lam = node.totals
+    if depth == 0:
+        return (G,)
+    score, feature, value = scans.search(histograms.of_cells(node), node.totals, screen=True)
+    if score <= leaf_score(G, H, lam):
+        return (G,)
+    left = node.X[:, feature] <= value
+    return tuple(sorted(node_by_node(node[left], depth - 1) + node_by_node(node[~left], depth - 1)))
+
+
+def grower_with(search: str, X: Array, settings: Settings, threads: Threads) -> Grower:
+    """The library's grower, with the named search instead of the one that it would choose."""
+    grower = Grower.of(X, None, settings, threads)
+    if grower.plan.name != search:
+        grower.plan = plan_search(search, grower.matrix, grower.layout, grower.reducer, threads)
+    return grower
+
+
+class Shipped:
+    """The library's grower on a node's rows, which it bins just once."""
+
+    def __init__(self, node: Node, search: str, depth: int, threads: Threads) -> None:
+        self.node = node
+        self.h, self.g = node.pairs.T.copy()
+        self.grower = grower_with(search, node.X, Settings("hist", max_depth=depth, rules=RULES), threads)
+
+    def split(self) -> tuple[int, int]:
+        tree = self.grower.grow(self.g, self.h).tree
+        x = self.node.columns[tree.feature[0]]
+        return int(tree.feature[0]), int((x * (x <= int(tree.threshold[0]))).max())
+
+    def leaves(self) -> Leaves:
+        part = self.grower.grow(self.g, self.h)
+        return tuple(np.sort(part.totals[0][part.tree.leaves, 0]).tolist())
+
+
+def class_grower(X: Array, search: str, depth: int) -> Grower:
+    """Grows Gini trees for ten classes."""
+    settings = Settings("hist", max_depth=depth, outputs=10, criterion="gini")
+    return grower_with(search, X, settings, Threads(1))
+
+
+def class_tree(X: Array, digits: Array, search: str, depth: int) -> Callable[[], bytes]:
+    """Bin the images now, and return what grows a Gini tree on them and tells each row's leaf."""
+    grower, g = class_grower(X, search, depth), -np.eye(10)[digits]
+    return lambda: grower.grow(g).leaf.tobytes()
