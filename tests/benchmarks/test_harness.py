@@ -60,6 +60,7 @@ def test_trees_copied_into_xgboost_give_the_same_scores(digits):
 def test_a_regressor_copied_into_xgboost_predicts_the_same():
     X, y, X_test, _ = tables.table(0.01, "diamonds")
     model = models("predict-table", n_estimators=3)["boostlib"].fit(X, y)
+    X_test = X_test.astype(np.float32)  # XGBoost rounds its rows, so give both the same ones
     np.testing.assert_allclose(as_xgboost(model).predict(X_test), model.predict(X_test), rtol=1e-6)
 
 
