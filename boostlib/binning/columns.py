@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,8 +13,8 @@ import pandas as pd
 from pandas.api import types
 
 from boostlib.arrays import Array, Floats
-from boostlib.datasets.spelling import column_key
 from boostlib.runtime.reducer import Reducer
+from boostlib.spelling import Matcher, fold
 
 KINDS = ("number", "boolean", "category", "date", "duration", "empty")
 MANY_CATEGORIES = 255  # in a column with more, a value that occurs once is a name, and is not kept
@@ -21,6 +22,7 @@ MOST_CATEGORIES = 2**16 - 1
 
 Category = str | int | float | bool
 
+_AS_TEXT = "Give the column as text, spelt as in training."
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 _KIND_OF_DTYPE = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
 _KIND_OF_OBJECTS = {
@@ -113,16 +115,15 @@ class Column:
         """In the order of their values, so that neither the rows' order nor a frame's codes matter."""
         least = 2 if len(counts) > MANY_CATEGORIES else 1
         self._check_types(list(counts))
-        new = [value for value, count in counts.items() if count >= least and value not in self._code_of]
+        known = set(self.categories)
+        new = [value for value, count in counts.items() if count >= least and value not in known]
         new.sort(key=lambda value: (isinstance(value, str), value))
-        commonest = set(
-            sorted(new, key=counts.__getitem__, reverse=True)[: MOST_CATEGORIES - len(self._code_of)]
-        )
+        commonest = set(sorted(new, key=counts.__getitem__, reverse=True)[: MOST_CATEGORIES - len(known)])
         return tuple(value for value in new if value in commonest)
 
     @cached_property
-    def _code_of(self) -> dict[Category, int]:
-        return {value: code for code, value in enumerate(self.categories)}
+    def _matcher(self) -> Matcher:
+        return Matcher(self.categories)
 
     @cached_property
     def _holds_text(self) -> set[bool]:
@@ -131,30 +132,31 @@ class Column:
     def _codes(self, distinct: pd.Series) -> list[float]:
         values = [*map(_plain, distinct)]
         self._check_types(values)
-        return [
-            self._code_of[value] if value in self._code_of else self._likely_code(value) for value in values
-        ]
+        return [self._code(value, given) for value, given in zip(values, distinct, strict=True)]
 
-    def _likely_code(self, value: Category) -> float:
-        """That of the only category which differs from the text in letter case or spacing, or else NaN."""
-        return self._code_by_spelling.get(column_key(value), np.nan) if isinstance(value, str) else np.nan
-
-    @cached_property
-    def _code_by_spelling(self) -> dict[str, float]:
-        codes: dict[str, float] = {}
-        for code, value in enumerate(self.categories):
-            if isinstance(value, str):
-                key = column_key(value)
-                codes[key] = np.nan if key in codes else code
-        return codes
+    def _code(self, value: Category, given: Any) -> float:
+        places = self._matcher.places(value)
+        if len(places) == 1:
+            return places[0]
+        if places:
+            first, second = (self.categories[place] for place in places[:2])
+            doubt = f"{self} holds {value!r}, which could be the category {first!r} or {second!r}."
+            if not isinstance(value, str):  # its spelling is lost
+                raise ValueError(f"{doubt} {_AS_TEXT}")
+            warnings.warn(f"{doubt} It is read as an unseen category.", stacklevel=2)
+        elif isinstance(given, float) and abs(given) >= 2**53 and True in self._holds_text:
+            raise ValueError(f"{self} holds {given}, a code that has lost its last digits. {_AS_TEXT}")
+        return np.nan
 
     def _check_types(self, values: list[Category]) -> None:
-        """Numbers where text was learnt, or the reverse, would all pass for unknown categories."""
+        """Numbers where words were learnt, or the reverse, would all pass for unseen categories."""
         if values and self.categories and self._holds_text.isdisjoint(isinstance(v, str) for v in values):
-            raise ValueError(
-                f"{self} holds {values[0]!r}, but the model was fitted on categories such as "
-                f"{self.categories[0]!r}. Give them in that type."
-            )
+            spelt = {type(fold(value)) for value in values}
+            if spelt.isdisjoint(type(fold(value)) for value in self.categories):
+                raise ValueError(
+                    f"{self} holds {values[0]!r}, but the model was fitted on categories such as "
+                    f"{self.categories[0]!r}. Give them in that type."
+                )
 
     def _numbers(self, values: pd.Series) -> Floats:
         wanted = "number" if self.kind == "boolean" else self.kind

@@ -1,25 +1,17 @@
 """Which spellings of a cell mean the same, and which mean nothing."""
 
-import re
 import unicodedata
 from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boostlib.spelling import tidy
+
 # These mean "missing" among numbers and dates. `categories.py` judges them in text, and `labels.py` in a target.
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "none", "?", "-", "--", "."}
 REGIONS = {"eu", "emea", "apac", "europe", "asia"}  # beside these, NA is North America
-_INVISIBLE = re.compile(r"[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _TYPOGRAPHY = str.maketrans("‘’“”‐–—", "''\"\"---")  # what word processors put in while one types
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def tidy(text: str) -> str:
-    """Remove what a reader cannot see: spacing, control characters and how an accent is encoded."""
-    if not (text.isascii() and text.isprintable()):
-        text = _CONTROL.sub(" ", unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
-    return " ".join(text.split())
 
 
 def tidy_all(texts: pa.Array) -> pa.Array:

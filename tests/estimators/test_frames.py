@@ -89,7 +89,15 @@ def test_a_category_in_another_case_is_itself_unless_it_could_be_two():
     towns = pd.DataFrame({"town": ["Köln", "New York", "ab", "AB", None]})
     model = DecisionTreeRegressor().fit(towns, [1, 2, 3, 4, 5])
     new = pd.DataFrame({"town": ["KÖLN", " new  york", "ab", "AB", "Ab", "Ulm"]})
-    assert model.predict(new).tolist() == [1, 2, 3, 4, 5, 5]
+    with pytest.warns(UserWarning, match="'town' holds 'Ab', which could be the category 'AB' or 'ab'"):
+        assert model.predict(new).tolist() == [1, 2, 3, 4, 5, 5]
+
+
+def test_codes_match_as_numbers_and_as_text():
+    assert asked(learnt(["01", "2", "X", None]), [2.0, 1, "x", 5]) == [1, 0, 2, 3]
+    assert asked(learnt(["01", "2", "X", None]), [5]) == [3]
+    assert asked(learnt(pd.Categorical([10, 20])), ["20", "10.0"]) == [1, 0]
+    assert asked(learnt(["Yes", "No"]), [False, True]) == [1, 0]
 
 
 def test_unseen_and_blank_categories_are_missing():
@@ -142,8 +150,10 @@ def test_dates_mean_the_same_in_any_unit_and_zone():
 @pytest.mark.parametrize(
     ("fitted", "given"),
     [
-        (["01", "02"], [1, 2]),
-        (pd.Categorical([1, 2]), ["1", "2"]),
+        (["one", "two"], [1, 2]),
+        (pd.Categorical([1, 2]), ["one", "two"]),
+        (["007", "7", "8"], [8, 7]),
+        (["1000000000000000001", "1000000000000000002"], [1e18]),
         ([1.0, 2.0], ["one"]),
         ([1.0, 2.0], [np.inf]),
         ([1.0, 2.0], [1j]),

@@ -1,0 +1,65 @@
+"""Which spellings mean the same: of a category, a label or a column's name."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable
+from decimal import Decimal
+from functools import cached_property
+
+_INVISIBLE = re.compile(r"[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_TYPOGRAPHY = str.maketrans("‘’“”‐–—", "''\"\"---")  # what word processors put in while one types
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?")
+_SYNONYMS = {"true": "yes", "false": "no"}
+
+
+def tidy(text: str) -> str:
+    """Remove what a reader cannot see: spacing, control characters and how an accent is encoded."""
+    if not (text.isascii() and text.isprintable()):
+        text = _CONTROL.sub(" ", unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
+    return " ".join(text.split())
+
+
+def fold(value: object) -> str | Decimal:
+    """A key that the spellings of one value share. It is a `Decimal` if the value spells a number.
+
+    It ignores letter case, spacing, typography, a final full stop, a number's form (7, 7.0, "007") and a
+    date's midnight. True is yes, and false is no.
+    """
+    text = _letters(str(value))
+    if _NUMBER.fullmatch(text):
+        return Decimal(text)
+    return _SYNONYMS.get(text) or text.removesuffix(" 00:00:00")
+
+
+def _letters(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", tidy(text)).casefold().translate(_TYPOGRAPHY)
+    return tidy(text).lower().rstrip(". ")
+
+
+class Matcher:
+    """Finds values among the `known` ones, such as a model's categories or a file's column names."""
+
+    def __init__(self, known: Iterable[Hashable]) -> None:
+        self.known = list(known)
+        self._exact = {value: place for place, value in enumerate(self.known)}
+
+    def places(self, value: Hashable) -> list[int]:
+        """The place of the known value that equals `value`, or else of all that fold as it does.
+
+        One place is a match, none means that the value is new, and several that it is ambiguous.
+        """
+        if value in self._exact:
+            return [self._exact[value]]
+        places = self._folded.get(fold(value), []) if self.known else []
+        if len(places) > 1 and isinstance(value, str):  # "TRUE" is nearer to "true" than to "yes"
+            return [k for k in places if _letters(str(self.known[k])) == _letters(value)] or places
+        return places
+
+    @cached_property
+    def _folded(self) -> dict[str | Decimal, list[int]]:
+        folded: dict[str | Decimal, list[int]] = {}
+        for place, value in enumerate(self.known):
+            folded.setdefault(fold(value), []).append(place)
+        return folded
