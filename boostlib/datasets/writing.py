@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-_FORMULA = r"^\s*[-+=@]"
+# Some spreadsheets skip what cannot be seen, such as a no-break space, and take full-width signs too.
+_FORMULA = r"^[\pZ\pC]*[-+=@－＋＝＠]"
 _NUMBER = r"^[-+](?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
 _BATCH_ROWS = 20_000
 
@@ -17,7 +18,7 @@ def write_csv(table: pa.Table, output: TextIO) -> None:
     if isinstance(output, io.TextIOWrapper):
         output.reconfigure(encoding="utf-8", newline="\n")
     for part in (pa.table({name: [name] for name in table.column_names}), table):
-        texts = {name: _as_text(part[name]) for name in part.column_names if part[name].type == pa.string()}
+        texts = {name: guarded(part[name]) for name in part.column_names if part[name].type == pa.string()}
         needs_quotes = any(pc.any(pc.match_substring_regex(c, '[,;"\t\r\n]')).as_py() for c in texts.values())
         style = pyarrow.csv.WriteOptions(
             include_header=False, quoting_style="needed" if needs_quotes else "none"
@@ -30,8 +31,8 @@ def write_csv(table: pa.Table, output: TextIO) -> None:
     output.flush()
 
 
-def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An apostrophe keeps a spreadsheet from taking text for a formula."""
+def guarded(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """The texts, with an apostrophe before each that a spreadsheet could take for a formula."""
     is_formula = pc.and_not(
         pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER)
     )

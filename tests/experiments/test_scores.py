@@ -51,6 +51,6 @@ def test_intervals_cover_the_truth_for_rows_in_groups_unless_the_groups_are_igno
     assert np.all(ignored < 0.75)
 
 
-@pytest.mark.parametrize("text", ["=1+1", "\u00a0=1+1", "\x0b@x", "-1"])
+@pytest.mark.parametrize("text", ["=1+1", "\u00a0=1+1", "\x0b@x", "-1+1"])
 def test_a_rankings_text_stays_text_after_any_kind_of_space(text):
     assert as_csv(pd.DataFrame({"name": [text]})) == f",name\n0,'{text}\n"

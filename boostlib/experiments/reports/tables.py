@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.stats import binomtest
 
+from boostlib.datasets.writing import guarded
 from boostlib.experiments.models import TITLES
 from boostlib.experiments.records import Record, labels_and_predictions
 
@@ -127,8 +129,6 @@ def as_csv(table: pd.DataFrame) -> str:
     """CSV in which no text can be taken for a formula by a spreadsheet."""
 
     def guard(cell: Any) -> Any:
-        return (
-            f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-        )
+        return guarded(pa.array([cell]))[0].as_py() if isinstance(cell, str) else cell
 
     return table.map(guard).rename(index=guard, columns=guard).to_csv(lineterminator="\n")
