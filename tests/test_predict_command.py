@@ -119,8 +119,8 @@ def test_without_a_header_the_first_row_is_kept_even_if_all_is_text(predict):
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("town,kid,rent\nKöln,2,1\n", [], "new.csv: There is no column 'kids'. Did you mean 'kid'?"),
-        ("Köln,2,1\nKöln,2,1\n", [], "no column 'kids'"),
+        ("town,kid,rent\nKöln,2,1\n", [], "new.csv: There is no column 'Kids'. Did you mean 'kid'?"),
+        ("Köln,2,1\nKöln,2,1\n", [], "no column 'Town'"),
         ("town,kids,rent\nKöln,2,1\n", ["--id", "no"], "no column 'no'"),
         ("town,kids,rent\nKöln,2,1\nKöln,2,low\n", [], "Line 3 has 'low' in column 'rent', among numbers"),
         ("town,kids,rent,rent\nKöln,2,1,2\n", [], "2 columns are named 'rent'"),
@@ -150,7 +150,7 @@ def test_a_column_that_the_model_does_not_use_cannot_change_a_number(predict):
 def test_an_unseen_category_is_missing_and_is_reported(predict):
     train(task="regression")
     assert predict("town,kids,rent\nKöln,2,1.5\nBonn,2,1.5\n")["prediction"] == ["111", "113"]
-    assert "in 1 of 2 rows, such as 'bonn' in line 3" in predict.notes
+    assert "in 1 of 2 rows, such as 'Bonn' in line 3" in predict.notes
     assert predict("town,kids,rent\n,,\n")["prediction"] == ["333"]
     assert "No feature has a value in 1 of 1 rows, such as line 2" in predict.notes
 
@@ -158,7 +158,7 @@ def test_an_unseen_category_is_missing_and_is_reported(predict):
 def test_identifiers_are_verbatim_and_no_text_becomes_a_formula(predict):
     train("x,y\n" + "1,=A1\n2,-1\n3,@b\n" * 9, "y", text=["y"])
     kept = ["007", "1.50", "NA", "", "-5", "+1e3", "-1,5", 'a "b"', "two\nlines", "12345678901234567890"]
-    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1"]
+    formulas = ["=1+1", "+A1", "-2+3", "\xa0@SUM(A1)", "\t=1"]
     content = pd.DataFrame({"=no": kept + formulas, "x": [1, 2, 3] * 5}).to_csv(index=False)
     assert predict(content, "--id", "=NO") == {
         "'=no": kept + [f"'{text}" for text in formulas],

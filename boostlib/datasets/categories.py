@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.datasets.cells import Column
-from boostlib.datasets.spelling import MISSING, REGIONS, fold
+from boostlib.datasets.spelling import MISSING, REGIONS
 
 _MAX_GRADES = 30
 # None, Nat and - are often values, so in text they never mark a missing one.
@@ -17,9 +17,9 @@ _BAND = r"(?i)[<>≤≥]=? ?\d+|\d+ ?(?:\+|plus|(?:or |and )?(?:more|over|less|f
 def categories(column: Column, exact: bool, na_is_value: bool) -> pd.Series:
     """A value's spelling does not depend on the other rows, so it is the same in every file."""
     places, texts = column.distinct
-    names = texts if exact else fold(texts)
+    keys = texts if exact else pc.ascii_rtrim(pc.ascii_lower(texts), ". ")
     marks = {""} if exact else _MISSING_TEXT - ({"na"} if na_is_value else set())
-    encoded = pc.if_else(pc.is_in(names, pa.array(marks)), None, names).dictionary_encode()
+    encoded = pc.if_else(pc.is_in(keys, pa.array(marks)), None, texts).dictionary_encode()
     order = np.asarray(pc.sort_indices(encoded.dictionary))
     ranks = np.full(len(order) + 1, -1, np.int32)  # the last is for a missing value
     ranks[order] = np.arange(len(order))

@@ -1,6 +1,5 @@
 """Any table as a data set."""
 
-from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from boostlib.datasets.design import Design, divide
 from boostlib.datasets.identifiers import why_identifier
 from boostlib.datasets.options import Options
 from boostlib.datasets.reading import TableFile, as_frame, naming, read_table
-from boostlib.datasets.spelling import column_key
 from boostlib.datasets.targets import as_classes, choose_task, further_answers, read_answers, refuse_strays
 
 
@@ -30,30 +28,27 @@ def load_table(path: Path, target: str, task: str | None, options: Options, desi
     if not is_regression:
         refuse_strays(known, answers, target_reading, task)
 
-    names = _names(table)
     divider = "" if design.divider is None else table.cells.find(design.divider).name
     if divider == answers.name:
         raise ValueError(f"The column {divider!r} is the target, so it cannot divide the rows.")
-    frame, readings = _read_columns(table, names, {*table.columns, divider} - {answers.name}, known.index)
-    roles = {name: "" for own, name in names.items() if own in table.columns and name in frame}
-    if design.group is not None and names[divider] in roles:
-        roles[names[divider]] = "the name of the groups"
-    kept = {names[table.cells.find(name).name] for name in design.keep}
+    frame, readings = _read_columns(table, {*table.columns, divider} - {answers.name}, known.index)
+    roles = {name: "" for name in frame if name in table.columns}
+    if design.group is not None and divider in roles:
+        roles[divider] = "the name of the groups"
+    kept = {table.cells.find(name).name for name in design.keep}
     kept |= {name for name, reading in readings.items() if reading.unit}  # an amount is no identifier
     left_out = _left_out(frame, known, roles, kept)
     features = [name for name in roles if name not in left_out]
 
     n_own = len(frame)
     if design.test:
-        needed = {name: readings[name] for name in frame if name in features or name == names.get(divider)}
+        needed = {name: readings[name] for name in frame if name in features or name == divider}
         more, more_known = _read_test_file(Path(design.test), table, needed, known, target_reading)
         texts = [name for name, reading in needed.items() if reading.kind == "categories"]
         frame = pd.concat([frame[list(needed)], more]).astype(dict.fromkeys(texts, "category"))
         known = pd.concat([known, more_known])
     y, classes = (known.to_numpy(), None) if is_regression else as_classes(known)
-    parts = divide(
-        frame[features], y, is_regression, design, frame[names[divider]] if divider else None, n_own
-    )
+    parts = divide(frame[features], y, is_regression, design, frame[divider] if divider else None, n_own)
 
     notes = _layout_notes(table, answers.lines[0]) + _target_notes(answers, known.iloc[:n_own], classes)
     readings = {name: readings[name] for name in features}
@@ -72,24 +67,14 @@ def load_table(path: Path, target: str, task: str | None, options: Options, desi
     )
 
 
-def _names(table: TableFile) -> dict[str, str]:
-    """Each column's name as a feature. They are in lower case and sorted, so that neither makes a difference."""
-    keys = {name: column_key(name) for name in table.cells.columns}
-    uses = Counter(keys.values())
-    names = {name: key if uses[key] == 1 else name for name, key in keys.items()}
-    return dict(sorted(names.items(), key=lambda pair: pair[1])) if table.cells.has_header else names
-
-
 def _read_columns(
-    table: TableFile, names: dict[str, str], wanted: Collection[str], lines: pd.Index
+    table: TableFile, wanted: Collection[str], lines: pd.Index
 ) -> tuple[pd.DataFrame, dict[str, Reading]]:
     columns, readings = {}, {}
-    for own, name in names.items():
-        if own in wanted:
-            column = table.cells.columns[own]
-            if len(lines) < len(column.lines):
-                column = column.take(column.lines.get_indexer(lines))
-            columns[name], readings[name] = table.read(column)
+    for name, column in table.cells.columns.items():
+        if name in wanted:
+            rows = column.take(column.lines.get_indexer(lines)) if len(lines) < len(column.lines) else column
+            columns[name], readings[name] = table.read(rows)
     return as_frame(columns), readings
 
 

@@ -22,7 +22,7 @@ def load_adult() -> Dataset:
         read_table(resource(f"data/tables/adult.{part}.gz"), header=False).set_axis(_ADULT, axis=1)
         for part in ("data", "test")
     )
-    y, y_test = (rows.pop("income").str.upper().to_numpy() for rows in (train, test))
+    y, y_test = (rows.pop("income").str.removesuffix(".").to_numpy() for rows in (train, test))
     test = test.astype(train.dtypes)  # the training rows have every category, and one country more
     return Dataset("Adult", train, y, test, y_test, ["<=50K", ">50K"], list(train))
 

@@ -139,13 +139,13 @@ CODES = {
 def test_codes_stay_apart_as_categories(read, name):
     found = read(CODES[name])
     assert found.dtype == "category"
-    assert found.tolist() == [code.lower() for code in CODES[name]]
+    assert found.tolist() == CODES[name]
 
 
-def test_text_is_folded_and_its_missing_marks_are_missing_unless_it_is_kept_as_spelt(read):
+def test_text_keeps_its_spelling_and_its_missing_marks_are_missing_unless_it_is_named_as_text(read):
     cells = ["Straße", "STRASSE.", " stra\u200bsse", "NA", "?", "n/a"]
-    assert read(cells).cat.codes.tolist() == [0, 0, 0, -1, -1, -1]
-    assert read(["John’s – A", "john's - a"] * 2).nunique() == 1
+    assert read(cells).dropna().tolist() == ["Straße", "STRASSE.", "strasse"]
+    assert read(["AA", "Aa", "aa"] * 2).nunique() == 3
     assert read(cells, text=["C"]).tolist() == ["Straße", "STRASSE.", "strasse", "NA", "?", "n/a"]
 
 

@@ -200,7 +200,7 @@ def test_a_first_row_of_text_like_the_others_is_never_lost(towns):
     write("".join(f"{name},{town}\n" for name, town in zip("abcde", towns, strict=False)))
     with pytest.raises(ValueError, match="Line 1 could be a header or a row of data"):
         read_table("t.csv")
-    assert read_table("t.csv", header=False)["2"].tolist() == [town.lower() for town in towns]
+    assert read_table("t.csv", header=False)["2"].tolist() == towns
 
 
 def test_a_code_above_codes_that_are_digits_is_no_header():
@@ -247,13 +247,13 @@ def reading():
 def test_one_row_is_read_as_the_training_rows_were(reading):
     write("id;NEW;at;rate;land;kids;price;day\nx;true;9:30;5%;NA;2;1.250;01/02/2021\n")
     expected = {
-        "at": pd.Timedelta(minutes=570),
-        "day": pd.Timestamp(2021, 2, 1),
-        "kids": "2",
-        "land": "na",
-        "new": True,
-        "price": 1250,
-        "rate": 5,
+        "Day": pd.Timestamp(2021, 2, 1),
+        "Price": 1250,
+        "Kids": "2",
+        "Land": "NA",
+        "Rate": 5,
+        "At": pd.Timedelta(minutes=570),
+        "New": True,
     }
     assert list(read_table("t.csv", like=reading).iloc[0].items()) == list(expected.items())
 
@@ -261,13 +261,13 @@ def test_one_row_is_read_as_the_training_rows_were(reading):
 def test_a_row_of_blanks_keeps_each_columns_kind(reading):
     found = read_table(write("id,new,at,rate,land,kids,price,day\nx,,,,,,unknown,NA\n"), like=reading)
     assert found.isna().all(axis=None)
-    assert [dtype.kind for dtype in found.dtypes] == list("mMOObff")
+    assert [dtype.kind for dtype in found.dtypes] == list("MfOOfmb")
 
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("Kids", "Kid", "no column 'kids'. Did you mean 'Kid'"),
+        ("Kids", "Kid", "no column 'Kids'. Did you mean 'Kid'"),
         ("%", "", "'1' in column 'Rate', among numbers in %"),
         ("13/02", "02/13", "'02/13/2021' in column 'Day', among dates, day first"),
     ],
@@ -296,7 +296,7 @@ def test_adult_has_its_published_counts():
     assert (adult.X.shape, adult.X_test.shape) == ((32_561, 14), (16_281, 14))
     assert adult.positions().sum() + adult.positions(test=True).sum() == 11_687
     assert (len(adult.X.dropna()), len(adult.X_test.dropna())) == (30_162, 15_060)
-    assert adult.X_test.iloc[0].tolist()[:4] == [25, "private", 226_802, "11th"]
+    assert adult.X_test.iloc[0].tolist()[:4] == [25, "Private", 226_802, "11th"]
     assert adult.X.dtypes.equals(adult.X_test.dtypes)
 
 

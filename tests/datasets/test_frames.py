@@ -51,7 +51,7 @@ def test_a_frame_from_any_reader_is_read_as_in_training(fit):
         pd.read_csv(path, dtype="category"),
         pd.read_csv(path, dtype_backend="pyarrow"),
         pd.read_csv(path, parse_dates=["Sold"], dayfirst=True).convert_dtypes(),
-        pd.read_csv(path).rename(columns=str.lower)[list(model.feature_names_in_)],
+        pd.read_csv(path).rename(columns=str.lower),
         read_table(path),
         read_table(path, like=model.reading_),
     ]

@@ -41,10 +41,10 @@ def path(request, tmp_path):
 
 def test_identifiers_are_left_out_and_named_and_no_feature_is(path):
     dataset = load_dataset(path, "y")
-    assert dataset.features == sorted(FEATURES) == list(dataset.reading["columns"])
+    assert dataset.features == list(FEATURES) == list(dataset.reading["columns"])
     named = [line for line in dataset.describe().splitlines() if "identifier" in line]
     assert all(repr(name) in "".join(named) for name in IDENTIFIERS)
 
 
 def test_a_column_can_be_kept(path):
-    assert load_dataset(path, "y", keep=["Instant"]).features == sorted([*FEATURES, "instant"])
+    assert load_dataset(path, "y", keep=["Instant"]).features == ["instant", *FEATURES]

@@ -38,14 +38,14 @@ def load(tmp_path):
 
 def test_every_cell_arrives_in_its_row_and_column(load):
     dataset = load(CLEAN)
-    assert dataset.features == ["city", "day", "price"]
+    assert dataset.features == ["city", "price", "day"]
     assert dataset.classes == ["NA", "yes"]
     assert (len(dataset.X), len(dataset.X_test)) == (24, 6)
     found = pd.concat([dataset.X.assign(y=dataset.y), dataset.X_test.assign(y=dataset.y_test)]).sort_index()
     expected = {
-        "city": pd.Categorical([["köln", "none", "new york", None][i % 4] for i in range(30)]),
-        "day": pd.date_range("2024-01-01", periods=30, unit="us"),
+        "city": pd.Categorical([["Köln", "None", "New York", None][i % 4] for i in range(30)]),
         "price": [i * 61.5 - 100 if i != 3 else np.nan for i in range(30)],
+        "day": pd.date_range("2024-01-01", periods=30, unit="us"),
         "y": ["yes", "NA"] * 15,
     }
     pd.testing.assert_frame_equal(found, pd.DataFrame(expected, pd.Index(np.arange(2, 32), name="line")))
@@ -55,7 +55,7 @@ def test_arrays_hold_the_categories_positions_and_the_dates_days(load):
     dataset = load(CLEAN)
     i = dataset.X.index.to_numpy() - 2
     new_year = 54 * 365 + 13  # days from 1970 to 2024, with 13 leap days
-    expected = [np.array([0, 2, 1, np.nan])[i % 4], new_year + i, np.where(i == 3, np.nan, i * 61.5 - 100)]
+    expected = [np.array([0, 2, 1, np.nan])[i % 4], np.where(i == 3, np.nan, i * 61.5 - 100), new_year + i]
     np.testing.assert_array_equal(dataset.arrays()[0].T, expected)
     np.testing.assert_array_equal(dataset.arrays()[1], 1 - i % 2)
 
@@ -74,10 +74,9 @@ SAVED_OTHERWISE = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "trailing commas": CLEAN.replace("\n", ",\n"),
     "trailing commas below the header": render([[*row, ""] for row in ROWS]),
-    "header case": render(header=["CITY", " Price ", "Day", "Label"]),
-    "column order": render([row[::-1] for row in ROWS], HEADER[::-1]),
+    "spaces in the header": render(header=["city", " price ", "day\xa0", "Label"]),
     "row names": render([[str(i), *row] for i, row in enumerate(ROWS)], ["", *HEADER]),
-    "spelling of text": CLEAN.replace("Köln", "KO\u0308LN", 1).replace("New York", "New\xa0York.", 1),
+    "encoding of text": CLEAN.replace("Köln", "Ko\u0308ln", 1).replace("New York", "New\xa0York", 1),
     "marked as missing": CLEAN.replace(",,2024", ",n/a,2024"),
     "joined files": render(ROWS[:9]) + "\ufeff" + render(ROWS[9:], ['"City"', *HEADER[1:]]),
     "full stops in the target": CLEAN.replace("yes", "yes.", 5),
@@ -216,9 +215,9 @@ def towns(**counts):
 
 
 def test_a_model_of_one_file_is_right_on_the_next(load):
-    first = load(towns(north=60, south=30, west=10).replace("north,", "North.,", 40))
+    first = load(towns(north=60, south=30, west=10))
     model = GBDTClassifier(n_estimators=10).fit(first.X, first.y)
-    second = load(towns(west=60, south=30, north=10).replace("west,", "WEST ,", 50).replace("town", "Town"))
+    second = load(towns(west=60, south=30, north=10).replace("west,", "WEST ,", 50))
     assert model.score(second.X, second.y) == 1
     third = load(towns(east=60, south=30, west=10))
     known = third.X["town"] != "east"
@@ -227,8 +226,8 @@ def test_a_model_of_one_file_is_right_on_the_next(load):
 
 def test_names_that_differ_only_in_case_stay_apart(load):
     content = render(header=["t", "T", "Day", "label"])
-    assert load(content).features == ["T", "day", "t"]
-    assert load(content, drop=["T"]).features == ["day", "t"]
+    assert load(content).features == ["t", "T", "Day"]
+    assert load(content, drop=["T"]).features == ["t", "Day"]
 
 
 def test_the_description_says_how_each_column_was_read(load):

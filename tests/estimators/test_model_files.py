@@ -244,7 +244,7 @@ def test_a_reading_is_saved_and_loaded_and_a_new_fit_forgets_it(with_reading, pa
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [('"kind":"numbers"', '"kind":"sums"'), ('"unit":"$"', '"unit":5'), ('"rent":{', '"fee":{'),
+    [('"kind":"numbers"', '"kind":"sums"'), ('"unit":"$"', '"unit":5'), ('"Rent":{', '"fee":{'),
      ('"missing":[]', '"missing":"x"'), ('"target":"y"', '"goal":"y"'), ('"exact"', '"strict"')],
 )  # fmt: skip
 def test_a_damaged_reading_is_refused(with_reading, path, old, new):
