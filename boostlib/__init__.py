@@ -1,41 +1,22 @@
 """Boosting that you can read: the implementations behind the boostlib workbook."""
 
-import os
-from importlib.metadata import version
-from typing import Any
+import importlib.util
+from typing import TYPE_CHECKING
 
-from boostlib.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
-from boostlib.estimators.auto import AutoBoostClassifier, AutoBoostRegressor
-from boostlib.estimators.base import Estimator
-from boostlib.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from boostlib.estimators.gbdt import GBDTClassifier, GBDTRegressor
-from boostlib.estimators.newton_classifier import NewtonBoostClassifier
-from boostlib.estimators.newton_regressor import NewtonBoostRegressor
-from boostlib.estimators.ranker import NewtonBoostRanker
-from boostlib.formats import model_file
-from boostlib.formulas.derivative_check import check_derivatives
+# The estimators take seconds to import, and the command must be ready for Ctrl-C before that.
+if TYPE_CHECKING:
+    from boostlib.api import *  # noqa: F403
+    from boostlib.api import __version__ as __version__
+else:
 
-__version__ = version("boostlib")
+    def __getattr__(name: str) -> object:
+        """Import a subpackage, or the public names in `api.py`, on first use."""
+        if name.isidentifier() and importlib.util.find_spec(f"{__name__}.{name}"):
+            return importlib.import_module(f"{__name__}.{name}")
+        api = importlib.import_module(f"{__name__}.api")
+        if name not in (*api.__all__, "__all__", "__version__"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(api, name)
 
-__all__ = [
-    "AdaBoostClassifier",
-    "AdaBoostRegressor",
-    "AutoBoostClassifier",
-    "AutoBoostRegressor",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "GBDTClassifier",
-    "GBDTRegressor",
-    "NewtonBoostClassifier",
-    "NewtonBoostRanker",
-    "NewtonBoostRegressor",
-    "check_derivatives",
-    "load_model",
-]
-
-
-def load_model(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save_model` or `boostlib run` wrote to a file, whatever its class."""
-    exported = [globals()[name] for name in __all__]
-    kinds = [kind for kind in exported if isinstance(kind, type) and issubclass(kind, Estimator)]
-    return model_file.load(path, {kind.__name__: kind()._restored for kind in kinds})
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__", "datasets", *globals().keys() - {"datasets"}]

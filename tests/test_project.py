@@ -21,8 +21,8 @@ PINS = [Requirement(line.split("--hash")[0]) for line in LOCK]
 
 # A module may import only from its own layer and earlier ones. The empty name is `boostlib` itself.
 FOUNDATIONS = ["arrays", "files", "resources", "spelling", "runtime", "formulas"]
-ENGINE = ["objectives", "binning", "trees", "prediction", "boosting", "formats", "estimators", ""]
-COMMANDS = ["experiments", "predict_command", "cli"]
+ENGINE = ["objectives", "binning", "trees", "prediction", "boosting", "formats", "estimators", "api", ""]
+COMMANDS = ["experiments", "predict_command", "commands", "cli"]
 LAYERS = [*FOUNDATIONS, "datasets", *ENGINE, "cluster", "workbook", "notebooks", *COMMANDS]
 
 
@@ -86,14 +86,14 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_importing_boostlib_loads_no_plotting_notebook_or_peer_library():
-    loaded = set(python("-c", "import sys, boostlib; print(*sys.modules)").split())
+    loaded = set(python("-c", "import sys; from boostlib import *; print(*sys.modules)").split())
     assert "boostlib.estimators" in loaded
     unwanted = "matplotlib IPython jupyter_client jupyter_core nbformat papermill sympy xgboost lightgbm dask"
     assert loaded.isdisjoint(unwanted.split())
 
 
 def test_the_command_and_the_presets_load_no_plotting_library():
-    script = "import sys, boostlib.cli, boostlib.experiments.presets; print(*sys.modules)"
+    script = "import sys, boostlib.commands, boostlib.experiments.presets; print(*sys.modules)"
     assert "matplotlib" not in python("-c", script).split()
 
 

@@ -8,7 +8,8 @@ PATIENCE = 30
 SMALL, LARGE = 1000, 50_000  # rows
 MANY_CLASSES = 10  # a round grows a tree for each, so more get larger steps and fewer rounds
 QUICK_ROWS = 2000
-QUICK_SECONDS = 10  # for refitting AutoBoost on all rows. A limit makes its model depend on the machine.
+# A limit makes AutoBoost's model depend on the machine, so a table of few cells, which is quick anyway, gets none.
+QUICK_SECONDS, QUICK_CELLS = 3, 50_000
 
 
 def for_tables(dataset: Dataset, quick: bool) -> dict[str, dict[str, Any]]:
@@ -33,5 +34,5 @@ def for_tables(dataset: Dataset, quick: bool) -> dict[str, dict[str, Any]]:
         "gbdt": shared | sampled | leaves | {"max_features": 0.5},
         "adaboost": shared | adaboost,
         "newton": shared | sampled | {"colsample_bynode": 0.5},
-        "auto": {"time_limit": QUICK_SECONDS} if quick and len(dataset.y) > QUICK_ROWS else {},
+        "auto": {"time_limit": QUICK_SECONDS} if quick and dataset.X.size > QUICK_CELLS else {},
     }

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,12 +23,14 @@ from boostlib.experiments.points import thread_limits
 from boostlib.experiments.published import published_grid
 from boostlib.experiments.records import MODEL_FILE, VERDICT_FILE, Record, read_record, record_text, unpack
 from boostlib.experiments.reports import tables
+from boostlib.experiments.reports.wording import command_line
 from boostlib.experiments.templates import keep_cells, read_template, with_html
 from boostlib.experiments.training import check, train
 from boostlib.notebooks.execution import execute_notebook
 
 QUICK_ROUNDS = {"gbdt": 10, "adaboost": 20, "newton": 10, "vector": 50}
 PILOT_ROWS = 10_000
+_PREDICT_IN_NOTEBOOK = f"    boostlib predict {MODEL_FILE} NEW_ROWS.csv"
 
 
 class Run(NamedTuple):
@@ -108,11 +111,20 @@ def run_comparison(
     if MODEL_FILE in answers:  # under a time limit, equal scores do not make equal trees
         facts.append([digest(json.loads(answers[MODEL_FILE])["model"])])
     result = digest([facts, [cell.source for cell in notebook.cells]])
+    command = textwrap.indent(predict_line(folder / MODEL_FILE), "    ")
+    for cell in executed.cells:  # the notebook ran elsewhere, and does not know where its model goes
+        if cell.cell_type == "markdown":
+            cell.source = cell.source.replace(_PREDICT_IN_NOTEBOOK, command)
     reports = submission(best_in_pilot(records, for_kaggle)) if for_kaggle else {}
     reports |= with_html(executed, "comparison") | answers
     saved = {f"records/{name}.json": record_text(found[name]) for name in names}
     write_result(folder, result, saved | reports)
     return Run(records, [folder / name for name in reports], answers.get(VERDICT_FILE))
+
+
+def predict_line(model: Path) -> str:
+    """The command that predicts with a saved model, from any folder."""
+    return command_line("boostlib", "predict", model.absolute(), "NEW_ROWS.csv")
 
 
 def best_in_pilot(records: Sequence[Record], dataset: Dataset) -> Record:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from boostlib.files import write_atomically
+from boostlib.files import naming_file, write_atomically
 
 SUPERSEDED = "superseded"
 _ORIGIN = ".origin"  # whose folder this is
@@ -27,9 +27,14 @@ def claim(folder: Path, origin: Mapping[str, Any]) -> Path:
     text = json.dumps(origin, sort_keys=True) + "\n"
     if not neighbour.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        with contextlib.suppress(FileExistsError), (folder / _ORIGIN).open("x", encoding="utf-8") as file:
+        owner = folder / _ORIGIN
+        with (
+            contextlib.suppress(FileExistsError),
+            naming_file(owner),
+            owner.open("x", encoding="utf-8") as file,
+        ):
             file.write(text)
-        if (folder / _ORIGIN).read_text(encoding="utf-8") == text:
+        if owner.read_text(encoding="utf-8") == text:
             return folder
         neighbour.mkdir(exist_ok=True)
     write_atomically(neighbour / _ORIGIN, text)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import nbformat
 
 from boostlib.experiments.records import Record, read_record
+from boostlib.files import write_atomically
 from boostlib.notebooks.execution import Kernel, NotebookError
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -60,7 +61,7 @@ class Workshop:
         self.close = weakref.finalize(self, _clear, self.kernels, self.folder)
         for name, content in materials.files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_bytes(content)
+            write_atomically(self.folder / name, content)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy on another machine has kernels of its own."""

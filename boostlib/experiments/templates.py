@@ -1,11 +1,13 @@
 """The notebooks that experiments run: reading them, rendering executed copies, and handing them to the reader."""
 
+import os
 from pathlib import Path
 
 import nbformat
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
+from boostlib.files import write_atomically
 from boostlib.resources import resource
 
 _WORKBOOK = ["notebooks/**/*", "docs/*.md", "docs/*.png"]
@@ -62,11 +64,10 @@ def copy_workbook(folder: Path) -> tuple[list[Path], list[Path]]:
         relative = path.relative_to(source)
         if path.is_file() and not any(part.startswith((".", "__")) for part in relative.parts):
             target = folder / relative
-            target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with target.open("xb") as file:
-                    file.write(path.read_bytes())
-                written.append(target)
-            except FileExistsError:
+            if os.path.lexists(target):
                 kept.append(target)
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(target, path.read_bytes())
+                written.append(target)
     return written, kept

@@ -112,6 +112,12 @@ class Kernel:
             except DeadKernelError as error:
                 cause = "The kernel died. It may have been killed or run out of memory."
                 raise NotebookError(cause, notebook=nbformat.read(progress, 4)) from error
+            except KeyboardInterrupt:
+                run_sync(_cancel_other_tasks)()
+                raise
+            except OSError as error:
+                error.filename = error.filename or progress  # a full disk's error names no file
+                raise
             finally:
                 self.manager.disconnect()
         for cell in executed.cells:
@@ -145,6 +151,14 @@ def _event_loop() -> AbstractContextManager[object]:
     if threading.current_thread() is threading.main_thread() or ensure_event_loop().is_running():
         return nullcontext()
     return asyncio.Runner(loop_factory=ensure_event_loop)
+
+
+async def _cancel_other_tasks() -> None:
+    """Ctrl-C leaves papermill's tasks waiting. Once we stop the kernel, they would each report its death."""
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _without_outputs(notebook: NotebookNode) -> NotebookNode:

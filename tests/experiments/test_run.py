@@ -1,5 +1,7 @@
+import html
 import io
 import shlex
+import shutil
 import signal
 from dataclasses import asdict
 from pathlib import Path
@@ -95,7 +97,12 @@ def test_a_table_gets_a_verdict_and_a_model_that_the_printed_command_runs(capsys
     assert "Left out as identifiers: 'id'" in printed.out
 
     frame.drop(columns=["price", "id"]).to_csv("NEW_ROWS.csv", index=False)
-    assert main(shlex.split(printed.out.splitlines()[-1])[1:]) == 0
+    command = printed.out.splitlines()[-1]
+    assert command in html.unescape((folder / "comparison.html").read_text(encoding="utf-8"))
+    program, *arguments = shlex.split(command)
+    assert shutil.which(program, path="")
+    assert Path(arguments[1]) == folder.absolute() / "model.json"
+    assert main(arguments) == 0
     misses = pd.read_csv(io.StringIO(capsys.readouterr().out)).prediction - frame.price
     assert misses[120:].std() < 0.9 * records.test_rmse[chosen]  # it has now learnt from the test rows too
 
@@ -134,6 +141,15 @@ def test_quick_runs_and_other_data_have_their_own_folders(table):
     assert len(names) == 4
 
 
+@pytest.mark.parametrize("shape", [(200, 2000), (40_000, 2)], ids=["wide", "long"])
+def test_a_quick_run_limits_autoboosts_time_on_any_table_of_many_cells(shape):
+    X, y = pd.DataFrame(np.zeros(shape)), np.arange(shape[0]) / 2
+    dataset = Dataset("table", X, y, X, y)
+    for quick in (True, False):
+        (auto,) = (own for own in comparison.experiments(dataset, quick) if own.model == "auto")
+        assert ("time_limit" in auto.settings) == quick
+
+
 def test_the_second_order_model_is_the_reference_recipe_on_all_training_images():
     (recipe,) = (point for point in comparison.experiments(load_dataset()) if point.model == "newton")
     assert recipe.settings == {
@@ -151,7 +167,8 @@ def test_ctrl_c_leaves_nothing_behind(start, tmp_path):
     process.send_signal(signal.SIGINT)
     rest = process.stderr.read()
     assert process.wait() == 130
-    assert "boostlib: interrupted." in rest
+    assert rest.endswith("\nboostlib: interrupted.\n")
+    assert "died" not in rest
     assert list(tmp_path.glob("results/*")) == []
 
 

@@ -3,6 +3,8 @@
 import html
 import math
 import shlex
+import shutil
+import sysconfig
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -60,6 +62,12 @@ def listed(names: Sequence[str]) -> str:
         *([f"{len(names) - _NAMED:,} more"] if names[_NAMED:] else []),
     ]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def command_line(program: str, *arguments: object) -> str:
+    """What to type to run a program of this Python's environment, whether or not that is activated."""
+    path = shutil.which(program, path=sysconfig.get_path("scripts"))
+    return shlex.join([path or program, *map(str, arguments)])
 
 
 def option(flag: str, names: Sequence[str]) -> str:
