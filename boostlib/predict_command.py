@@ -1,6 +1,5 @@
 """`boostlib predict`: a saved model's predictions for the rows of a file, as CSV."""
 
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,8 +21,6 @@ from boostlib.estimators.file_rows import (
 )
 from boostlib.experiments.records import MODEL_FILE
 
-_CLOSED_PIPE = 141  # as if ended by SIGPIPE, like any other filter
-
 
 def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: Options) -> int:
     """Print the predictions, and return the exit status. Nothing is printed unless every row has one."""
@@ -39,11 +36,7 @@ def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: O
         table = pa.table({column.name: pc.utf8_trim(column.spelt, " ") for column in given} | answers)
     for note in _notes(model, X, cells):
         print(f"boostlib: {note}", file=sys.stderr)
-    try:
-        write_csv(table, sys.stdout)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at its exit
-        return _CLOSED_PIPE
+    write_csv(table, sys.stdout)
     return 0
 
 

@@ -15,7 +15,7 @@ _BATCH_ROWS = 20_000
 
 def write_csv(table: pa.Table, output: TextIO) -> None:
     """In UTF-8, whatever the terminal's encoding. Text is quoted only if some of it has to be."""
-    if isinstance(output, io.TextIOWrapper):
+    if hasattr(output, "reconfigure"):
         output.reconfigure(encoding="utf-8", newline="\n")
     for part in (pa.table({name: [name] for name in table.column_names}), table):
         texts = {name: guarded(part[name]) for name in part.column_names if part[name].type == pa.string()}
