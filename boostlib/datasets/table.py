@@ -11,7 +11,7 @@ from boostlib.datasets.columns import Reading
 from boostlib.datasets.copies import copy_groups
 from boostlib.datasets.dataset import Dataset
 from boostlib.datasets.design import Design, divide
-from boostlib.datasets.identifiers import why_identifier
+from boostlib.datasets.identifiers import COUNTER, why_identifier
 from boostlib.datasets.options import Options
 from boostlib.datasets.reading import TableFile, as_frame, naming, read_table
 from boostlib.datasets.targets import as_classes, choose_task, further_answers, read_answers, refuse_strays
@@ -25,8 +25,7 @@ def load_table(path: Path, target: str, task: str | None, options: Options, desi
         raise ValueError(f"The column {answers.name!r} is the target, so it cannot be dropped.")
     known, target_reading = read_answers(table, answers)
     is_regression = choose_task(known, task) == "regression"
-    if not is_regression:
-        refuse_strays(known, answers, target_reading, task)
+    refuse_strays(known, answers, target_reading, task)
 
     divider = "" if design.divider is None else table.cells.find(design.divider).name
     if divider == answers.name:
@@ -35,7 +34,7 @@ def load_table(path: Path, target: str, task: str | None, options: Options, desi
     roles = {name: "" for name in frame if name in table.columns}
     if design.group is not None and divider in roles:
         roles[divider] = "the name of the groups"
-    kept = {table.cells.find(name).name for name in design.keep}
+    kept = {table.cells.find(name).name for name in (*design.keep, design.time) if name is not None}
     kept |= {name for name, reading in readings.items() if reading.unit}  # an amount is no identifier
     left_out = _left_out(frame, known, roles, kept)
     features = [name for name in roles if name not in left_out]
@@ -93,6 +92,8 @@ def _left_out(frame: pd.DataFrame, known: pd.Series, roles: dict[str, str], kept
             reasons[name] = role
         elif why := why_identifier(name, frame[name].iloc[first_copies].dropna(), len(first_copies)):
             reasons[name] = f"an identifier, since {why} (see --keep)"
+    if len(reasons) == len(roles):  # beside no feature, a counter is the axis of a series
+        reasons = {name: why for name, why in reasons.items() if COUNTER not in why}
     if len(reasons) == len(roles):
         named = "".join(f" {name!r} is left out as {why}." for name, why in list(reasons.items())[:3])
         raise ValueError(f"Besides the target, the table has no column to learn from.{named}")

@@ -13,6 +13,7 @@ from boostlib.datasets.reading import TableFile
 MIN_ROWS = 10
 MAX_CLASSES = 256
 _MAX_GUESSED_CLASSES = 20
+_RARE_ROWS, _RARE_SHARE = 5, 0.01
 
 
 def read_answers(table: TableFile, column: Column) -> tuple[pd.Series, Reading]:
@@ -54,8 +55,18 @@ def choose_task(known: pd.Series, task: str | None) -> str:
                 f"Regression needs numbers, but the target {known.name!r} holds {known.iloc[0]!r}."
             )
         return "classification"
-    like_classes = _are_whole(known) and distinct <= min(_MAX_GUESSED_CLASSES, len(known) / 2)
-    return task or ("classification" if like_classes else "regression")
+    return task or ("classification" if could_be_codes(known) and not _thins_out(known) else "regression")
+
+
+def could_be_codes(numbers: pd.Series) -> bool:
+    """Tell whether the numbers are whole, and so few that each could stand for a class."""
+    return _are_whole(numbers) and numbers.nunique() <= _MAX_GUESSED_CLASSES
+
+
+def _thins_out(numbers: pd.Series) -> bool:
+    """Counts end in a tail of ever rarer values. The last of several codes is a class like any other."""
+    at_top = (numbers == numbers.max()).sum()
+    return numbers.nunique() > 2 and at_top < max(_RARE_ROWS, _RARE_SHARE * len(numbers))
 
 
 def as_classes(known: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -72,11 +83,11 @@ def as_classes(known: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def refuse_strays(known: pd.Series, column: Column, reading: Reading, task: str | None) -> None:
-    """Refuse classes that are likely a mark for a missing value, or another spelling of a class."""
+    """Refuse answers that are likely a mark for a missing value, or another spelling of a class."""
     if known.dtype != float:
         if not reading.exact:
             refuse_two_spellings(known)
-    elif task is None:
+    elif task is None and could_be_codes(known):
         refuse_missing_codes(known, column.spread(column.texts))
 
 

@@ -67,10 +67,10 @@ def test_choosing_among_equally_good_options_earns_nothing():
         assert np.mean(fair) == pytest.approx(0, abs=0.1)
 
 
-def test_counts_that_are_taken_as_classes_are_named(load):
-    counts = np.random.default_rng(0).poisson(0.02 + 0.45 * (X.a.abs() > 0.8)).clip(max=2)
-    dataset = load(X.assign(y=counts))
-    assert "run again with: --task regression" in str(verdict(contest_of(dataset)))
+@pytest.mark.parametrize(("top", "other_task"), [(2, "regression"), (20, "classification")])
+def test_the_verdict_says_how_a_few_whole_numbers_were_taken(load, top, other_task):
+    counts = np.random.default_rng(0).poisson(1 + (X.a > 0)).clip(max=top)
+    assert f"run again with: --task {other_task}" in str(verdict(contest_of(load(X.assign(y=counts)))))
 
 
 @pytest.mark.parametrize(

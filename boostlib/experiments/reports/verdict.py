@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from boostlib.datasets.identifiers import is_named_as_id
+from boostlib.datasets.targets import could_be_codes
 from boostlib.experiments import scores
 from boostlib.experiments.contest import Contest, Entrant
 from boostlib.experiments.reports.wording import Prose, amount, listed, option, percent
@@ -154,8 +155,15 @@ def _cautions(contest: Contest) -> Iterator[str]:
         present = set(y)
         if absent := [name for k, name in enumerate(dataset.classes or ()) if k not in present]:
             notes.append(f"Missing from the {rows} rows: class {listed(absent)}.")
+    if not dataset.classes and could_be_codes(pd.Series(dataset.y)):
+        notes.append(
+            "The target's few whole numbers are taken as amounts. If they stand for classes, "
+            "run again with: --task classification"
+        )
     if identifiers := [name for name, why in dataset.left_out.items() if "identifier" in why]:
-        notes.append(f"Left out as identifiers: {listed(identifiers)}. To use one, name it in --keep.")
+        notes.append(
+            f"Left out as identifiers: {listed(identifiers, len(identifiers))}. To use one, name it in --keep."
+        )
     is_random = dataset.division is None or dataset.division.kind == "copies"
     ids = [name for name in dataset.features or () if is_named_as_id(name) and not X[name].is_unique]
     if is_random and ids:

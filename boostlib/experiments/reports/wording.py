@@ -8,7 +8,6 @@ import sysconfig
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_NAMED = 8
 _STYLES = {
     "plain": "",
     "lead": "font-size: 1.3em; font-weight: 600",
@@ -56,10 +55,10 @@ def percent(share: float) -> str:
     return f"{share:.{max(1, math.ceil(-math.log10(100 * nearest_end))) if nearest_end > 1e-9 else 1}%}"
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], most: int = 8) -> str:
     *first, last = [
-        *map("'{}'".format, names[:_NAMED]),
-        *([f"{len(names) - _NAMED:,} more"] if names[_NAMED:] else []),
+        *map("'{}'".format, names[:most]),
+        *([f"{len(names) - most:,} more"] if names[most:] else []),
     ]
     return f"{', '.join(first)} and {last}" if first else last
 
