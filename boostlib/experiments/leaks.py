@@ -1,34 +1,26 @@
-"""Finding the columns that give the target away.
+"""Finding the columns that give the target away: alone, or by a sum or a product.
 
-A strong feature leaves some doubt, and a leak leaves none. So every test here asks for a relation that is all but
-exact, on enough rows that chance cannot explain it.
+Each row is predicted without its own target. A strong feature leaves some error, and a leak next to none.
 """
 
-import bisect
-import warnings
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 from boostlib.arrays import Array, Floats
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import as_floats
-from boostlib.experiments.formulae import find_formula
 
 SAMPLE = 5000
-SLIPS = 0.02  # the share of a blind guess's mistakes that a leak may still make
-EVIDENCE = 14  # nats: chance must have less than about one in a million
-_FEW_COLUMNS = 4
-_FEW_ROWS = 30  # in a shorter series, any two trends have the same order
-_BANDS = 12
-_CROWD = 14
-_MAX_FORMULAE = 3
+# The share of a blind guess's error that a leak may leave. A wrong cell spoils its neighbours' predictions too.
+COLUMN_ERROR, FORMULA_ERROR = 0.04, 0.015
+EVIDENCE = 10  # nats: by chance, fewer than one table in 20,000 raises an alarm
+MIN_ROWS = 30  # in a shorter series, any two trends have the same order
+MAX_TERMS = 30
+MAX_BANDS = 12
+_SHOWN_TERMS = 8
 
 
 class Leak(NamedTuple):
@@ -39,24 +31,20 @@ class Leak(NamedTuple):
 def find_leaks(dataset: Dataset) -> list[Leak]:
     """Search a sample of the training rows, without their copies."""
     X, y = _sample(dataset)
-    numbers = X.apply(as_floats)
-    leaks = []
-    for name in X:
-        is_text = X[name].dtype == "category"
-        find = _gives_class if dataset.classes else _gives_number
-        if how := find(numbers[name].to_numpy(), is_text, y, EVIDENCE + np.log(X.shape[1])):
-            leaks.append(Leak([name], how))
-    numbers = numbers.drop(columns=[leak.columns[0] for leak in leaks])
-    amounts = numbers.columns[X.dtypes[numbers.columns] != "category"]
-    values = (
-        pd.to_numeric(pd.Series(dataset.classes), errors="coerce").to_numpy(float)[y]
-        if dataset.classes
-        else y
-    )
-    joint = list(_formula_leaks(numbers[amounts], values)) if np.isfinite(values).all() else []
-    if dataset.classes and not joint:
-        joint = _rule_leaks(numbers, amounts, y)
-    return leaks + joint
+    evidence, leaks, terms = EVIDENCE + np.log(X.shape[1]), [], {}
+    for name, column in X.items():
+        x = as_floats(column).to_numpy()
+        filled = ~np.isnan(x)
+        if any(_tells(x[rows], y[rows], bool(dataset.classes), evidence) for rows in (slice(None), filled)):
+            leaks.append(Leak([name], "alone tells the target of every row, or nearly"))
+        elif not dataset.classes and filled.any() and _is_bands(x[filled], y[filled], evidence):
+            leaks.append(Leak([name], "is the target cut into bands"))
+        elif column.dtype != "category" or column.nunique() == 2:
+            terms[name] = x
+    if dataset.classes:  # a formula may give their numbers, or else their positions
+        numbers = pd.to_numeric(pd.Series(dataset.classes), errors="coerce")
+        y = numbers.to_numpy(float)[y] if np.isfinite(numbers).all() else y.astype(float)
+    return leaks + _formula_leaks(pd.DataFrame(terms, range(len(y))), y)
 
 
 def _sample(dataset: Dataset) -> tuple[pd.DataFrame, Array]:
@@ -70,105 +58,131 @@ def _sample(dataset: Dataset) -> tuple[pd.DataFrame, Array]:
     return dataset.X.iloc[rows[:SAMPLE]], y[rows[:SAMPLE]]
 
 
-def _gives_class(x: Floats, is_text: bool, y: Array, evidence: float) -> str | None:
-    """A column gives the class away if each of its values, or each of a few ranges, holds one class."""
-    counts = np.bincount(y)
-    value = np.unique(x, return_inverse=True)[1]  # blanks are one value
-    if not is_text:
-        tree = DecisionTreeClassifier(max_leaf_nodes=len(counts) + 1, criterion="entropy", random_state=0)
-        value = np.unique(tree.fit(value[:, None], y).apply(value[:, None]), return_inverse=True)[1]
-    table = np.zeros((value.max() + 1, len(counts)))
-    np.add.at(table, (value, y), 1)
-    # A value that occurs once is right for nothing, so each value's first row does not count.
-    judged = 1 - len(table) / len(y)
-    mistakes = len(y) - table.max(axis=1).sum()
-    is_exact = mistakes <= SLIPS * (len(y) - counts.max()) * judged
-    choices = 0 if is_text else np.log(len(y))
-    if is_exact and judged > 0.5 and judged * len(y) * stats.entropy(counts) > evidence + choices:
-        return "alone tells the class" + (" of nearly every row" if mistakes else " of every row")
-    return None
+def _tells(x: Floats, y: Array, are_classes: bool, evidence: float) -> bool:
+    """Tell whether the row that is nearest in x predicts each row's y.
+
+    Numbers count by their rank among the different values. So no outlier dominates, and neither does the step from
+    a mass of zeros to the rest.
+    """
+    _, rank, counts = np.unique(y, return_inverse=True, return_counts=True)
+    # Two rows that are each other's nearest agree only once.
+    if len(y) < MIN_ROWS or len(y) / 2 * stats.entropy(counts) < evidence:
+        return False
+
+    def error(guess: Array) -> float:
+        return float(np.mean(rank != guess if are_classes else np.abs(rank - guess)))
+
+    best, blind = error(rank[_nearest(rank.astype(float))]), error(np.roll(rank, 1))
+    return error(rank[_nearest(x)]) - best < COLUMN_ERROR * (blind - best)
 
 
-def _gives_number(x: Floats, is_text: bool, y: Floats, evidence: float) -> str | None:
-    """A column gives a number away if each value has one target, or if it puts the rows in the target's order."""
-    rows = ~np.isnan(x)
-    y, ranks = y[rows], pd.Series(stats.rankdata(y[rows]))
-    _, value, counts = np.unique(x[rows], return_inverse=True, return_counts=True)
-    if 2 * len(y) < len(rows) or len(counts) < 2 or ranks.var() == 0:
-        return None
-    repeats, entropy = len(y) - len(counts), stats.entropy(ranks.value_counts())
-    middles = ranks.groupby(value).median().to_numpy()
-    if 2 * repeats >= len(y) and repeats * entropy > evidence:
-        within, overall = np.abs(ranks - middles[value]).sum(), np.abs(ranks - ranks.median()).sum()
-        if within <= SLIPS * overall * repeats / len(y):
-            return "alone tells the target: rows that share a value have the same target, or nearly"
-    if len(y) < _FEW_ROWS or (is_text and len(counts) > min(_BANDS, len(y) / 5)):
-        return None
-    place = stats.rankdata(middles, "ordinal")[value] if is_text else value
-    correlation = np.corrcoef(stats.rankdata(place), ranks)[0, 1]
-    place = place if correlation > 0 else -place
-    if abs(correlation) < 0.25 or len(y) * min(entropy, stats.entropy(counts)) < evidence:
-        return None
-    if _out_of_order(place, y) > SLIPS * _out_of_order(
-        np.roll(place, 1), y
-    ):  # rolled, the rows are unrelated
-        return None
-    if len(counts) > _BANDS:
-        return "is the target on another scale: it puts the rows in the same order"
-    # Bands that were cut from the target touch. Kinds that simply differ a lot leave gaps.
-    bands = pd.Series(y).groupby(place)
-    gaps = bands.min().to_numpy()[1:] - bands.max().to_numpy()[:-1]
-    touch = np.median(gaps) <= max(0.25 * bands.std().median(), np.diff(np.unique(y)).min())
-    return "is the target cut into bands" if touch else None
+def _nearest(x: Floats) -> Array:
+    """For each row, another with the nearest value. Blanks are near each other."""
+    order = np.argsort(x, kind="stable")
+    gaps = np.diff(np.nan_to_num(x[order], nan=np.finfo(float).max / 2))
+    before, after = np.append(np.inf, gaps), np.append(gaps, np.inf)
+    nearest = np.empty_like(order)
+    nearest[order] = order[np.arange(len(x)) + np.where(before <= after, -1, 1)]
+    return nearest
 
 
-def _out_of_order(x: Array, y: Floats) -> int:
-    """The fewest rows to remove so that x never falls as y rises, by patience sorting."""
-    piles: list[int] = []
-    for value in x[np.lexsort((x, y))].tolist():
-        pile = bisect.bisect_right(piles, value)
-        piles[pile : pile + 1] = [value]
-    return len(x) - len(piles)
+def _is_bands(x: Floats, y: Floats, evidence: float) -> bool:
+    """Tell whether each of a few values of x has its own range of y, without the gaps that natural kinds leave."""
+    rows = y != stats.mode(y).mode  # to tell zero from the rest is not to tell an amount
+    counts = np.unique(x[rows], return_counts=True)[1]
+    if not 1 < len(counts) <= MAX_BANDS or rows.sum() * stats.entropy(counts) < 2 * evidence:
+        return False
+    y, x = np.unique(np.column_stack([y, x])[rows], axis=0).T
+    steps = np.diff(y)
+    borders = steps[np.diff(x) != 0]
+    return len(borders) < len(counts) and np.median(borders) <= max(0.1 * y.std(), steps.min())
 
 
-def _formula_leaks(amounts: pd.DataFrame, y: Floats) -> Iterator[Leak]:
-    for _ in range(_MAX_FORMULAE):
-        if not (formula := find_formula(amounts, y)):
-            return
-        columns, text = formula
-        amounts = amounts.drop(columns=columns)
-        yield Leak(columns, f"{'give' if columns[1:] else 'gives'} the target by a formula: {text}")
-
-
-def _rule_leaks(numbers: pd.DataFrame, amounts: pd.Index, y: Array) -> list[Leak]:
-    """A few columns from which a small tree, or straight boundaries, tell every class."""
-    scaled = ((numbers - numbers.mean()) / numbers.std()).dropna(axis=1, how="all")
-    # A rule has more ways to fit by chance than one column has.
-    leaves, information = y.max() + _FEW_COLUMNS, len(y) * stats.entropy(np.bincount(y))
-    if scaled.shape[1] < 2 or len(y) < _CROWD * leaves or information < 2 * leaves * np.log(scaled.size):
-        return []
-    tree = DecisionTreeClassifier(max_leaf_nodes=leaves, criterion="entropy", random_state=0)
-    filled = scaled.fillna(scaled.min() - 1)
-    tries = [(tree, filled.loc[:, tree.fit(filled, y).feature_importances_ > 0])]
-    measures = scaled[amounts.intersection(scaled.columns)].fillna(0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        if measures.shape[1] > 1 and y.max() < _BANDS:
-            weights = np.abs(LogisticRegression().fit(measures, y).coef_).max(axis=0)
-            sharp = LogisticRegression(C=1e8, max_iter=300, tol=1e-8)
-            heaviest = np.argsort(-weights)[:_FEW_COLUMNS]
-            tries += [(sharp, measures.iloc[:, np.sort(heaviest[:k])]) for k in range(2, len(heaviest) + 1)]
-        for model, rows in tries:
-            if rows.shape[1] > 1 and model.fit(rows, y).score(rows, y) == 1 and _is_made(model, rows, y):
-                return [Leak(list(rows), "together tell the class of every row")]
+def _formula_leaks(columns: pd.DataFrame, y: Floats, most: int = 3) -> list[Leak]:
+    """A product is a sum of logarithms. Once a formula is found, the other columns may hold another."""
+    logarithms = np.log(columns.where(columns > 0)), np.log(np.where(y > 0, y, np.nan))
+    for (X, target), text in (((columns, y), _sum_text), (logarithms, _product_text)):
+        if found := _exact_sum(X.to_numpy(float), target):
+            names = list(columns.columns[found[0]])
+            how = f"{'give' if names[1:] else 'gives'} the target by a formula: {text(names, found[1])}"
+            others = _formula_leaks(columns.drop(columns=names), y, most - 1) if most > 1 else []
+            return [Leak(names, how), *others]
     return []
 
 
-def _is_made(model: Any, rows: pd.DataFrame, y: Array) -> bool:
-    """Tell a rule that made the classes from a gap between kinds: it reads flags, or rows crowd its boundary."""
-    if (rows.nunique() == 2).all():
-        return True
-    # Without a gap, the rows that noise pushes across the boundary are in proportion to the noise.
-    many = rows.iloc[np.arange(20_000) % len(y)]
-    noise, labels = np.random.RandomState(0).normal(size=many.shape), np.resize(y, len(many))
-    slight, strong = (np.mean(model.predict(many + size * noise) != labels) / size for size in (0.05, 0.4))
-    return bool(slight > 0.8 * strong and strong * len(y) > 4 * _CROWD)
+def _exact_sum(X: Floats, y: Floats) -> tuple[list[int], Floats] | None:
+    """Stepwise least squares. Return the columns and their weights, with the intercept last, if they give y."""
+    order = _forward_selection(X, y)
+    errors = [_least_squares(X[:, order[:count]], y)[0] for count in range(1, len(order) + 1)]
+    if min(errors, default=np.inf) > FORMULA_ERROR:
+        return None
+    # The fewest columns that come near the best error, or near that of rounding.
+    enough = np.clip(2 * min(errors), 1e-9, FORMULA_ERROR)
+    terms = order[: np.argmax(errors <= enough) + 1]
+    for column in terms[::-1]:
+        fewer = [term for term in terms if term != column]
+        if _least_squares(X[:, fewer], y)[0] <= enough:
+            terms = fewer
+    return sorted(terms), _least_squares(X[:, sorted(terms)], y)[1]
+
+
+def _forward_selection(X: Floats, y: Floats) -> list[int]:
+    """The columns that are mostly filled, each the one that explains most of what those before it leave."""
+    usable = np.flatnonzero(np.mean(np.isnan(X) | np.isnan(y)[:, None], axis=0) < 0.5)
+    if not len(usable):
+        return []
+    X, y = X[~np.isnan(y)][:, usable], y[~np.isnan(y)]
+    rest = np.nan_to_num(X - np.nanmean(X, axis=0))
+    rest /= np.linalg.norm(rest, axis=0).clip(min=1e-300)
+    residual, order = y - y.mean(), []
+    for _ in range(min(MAX_TERMS, len(usable), len(y) // 4)):
+        lengths = np.linalg.norm(rest, axis=0)
+        gains = np.where(lengths > 1e-6, np.abs(residual @ rest) / lengths.clip(min=1e-6), 0)
+        if gains[best := gains.argmax()] == 0:
+            break
+        direction = rest[:, best] / lengths[best]
+        residual = residual - direction * (direction @ residual)
+        rest -= np.outer(direction, direction @ rest)
+        order.append(int(usable[best]))
+    return order
+
+
+def _least_squares(X: Floats, y: Floats) -> tuple[float, Floats]:
+    """The leave-one-out error on the rows without blanks, as a share of the median's, and the weights."""
+    complete = ~np.isnan(X).any(axis=1) & ~np.isnan(y)
+    if complete.sum() < max(len(y) / 3, 2 * X.shape[1] + 6) or not np.ptp(y[complete]):
+        return np.inf, np.empty(0)
+    X, y = X[complete], y[complete]
+    centre, scale = X.mean(axis=0), X.std(axis=0).clip(min=1e-300)
+    design = np.column_stack([(X - centre) / scale, np.ones(len(y))])
+    inverse = np.linalg.pinv(design)
+    weights, leverage = inverse @ y, np.einsum("ij,ji->i", design, inverse)
+    # A row that alone fixes a weight cannot be predicted from the others.
+    blind = np.abs(y - np.median(y))
+    misses = np.divide(
+        np.abs(y - design @ weights), 1 - leverage, out=blind.copy(), where=leverage < 1 - 1e-9
+    )
+    slopes = weights[:-1] / scale
+    intercept = weights[-1] - slopes @ centre
+    is_negligible = abs(intercept) < FORMULA_ERROR * blind.mean()
+    return misses.sum() / blind.sum(), np.append(slopes, 0 if is_negligible else intercept)
+
+
+def _sum_text(names: list[str], weights: Floats) -> str:
+    terms = [(weight, _factor(abs(weight)) + name) for name, weight in zip(names, weights, strict=False)]
+    if weights[-1]:
+        terms.append((weights[-1], f"{abs(weights[-1]):.4g}"))
+    terms.sort(key=lambda term: term[0] < 0)
+    text = " ".join(f"{'−' if weight < 0 else '+'} {term}" for weight, term in terms[:_SHOWN_TERMS])
+    return text.removeprefix("+ ") + (" …" if terms[_SHOWN_TERMS:] else "")
+
+
+def _product_text(names: list[str], weights: Floats) -> str:
+    text = _factor(np.exp(weights[-1])).removesuffix(" × ") or "1"
+    for power, name in sorted(zip(weights, names, strict=False), reverse=True)[:_SHOWN_TERMS]:
+        text += f" {'/' if power < 0 else '×'} {name}" + f"^{abs(power):.2g}".removesuffix("^1")
+    return text.removeprefix("1 × ") + (" …" if names[_SHOWN_TERMS:] else "")
+
+
+def _factor(weight: float) -> str:
+    return "" if abs(weight - 1) < 0.005 else f"{weight:.3g} × "

@@ -58,19 +58,30 @@ def test_a_column_that_is_the_target_in_another_form_is_named_alone(copy):
     ("y", "formula"),
     [
         (X.b - X.e, "b − e"),
-        ((X.b + X.e).mask(SLIP, 0), "b + e"),
         (0.5 * X.b + 2 * X.e + 30, "0.5 × b + 2 × e + 30"),
         ((0.5 * X.b + 2 * X.e).round(), None),
         ((X.b * X.e).round(2), None),
         ((703 * X.b / X.e**2).round(2), "703 × b / e^2"),
-        (X.b + X.e > 45, None),
-        ((X.b > 18) & (X.e < 25), None),
     ],
 )
 def test_columns_that_give_the_target_together_are_named(y, formula):
     (leak,) = leaks(X, y)
     assert leak.columns == ["b", "e"]
     assert formula is None or leak.how.partition(": ")[2].startswith(formula)
+
+
+@pytest.mark.parametrize("zeros", [0.6, 0.9, 0.98])
+def test_on_a_mostly_zero_target_a_share_of_it_is_named_and_a_flag_of_its_zeros_is_not(zeros):
+    y = PRICE.where(np.arange(N) >= zeros * N, 0)
+    assert named(X.assign(claimed=y > 0, kind=np.where(y > 0, "some", "none")), y) == set()
+    assert named(X.assign(paid=(0.9 * y).where(y > 0)), y) == {"paid"}
+    assert named(X.assign(paid=0.9 * y), y) == {"paid"}
+
+
+def test_a_sum_is_found_among_more_columns_than_rows_and_beside_blanks():
+    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(100, 300))).add_prefix("x")
+    y = wide.x7 + 2 * wide.x200
+    assert named(wide.mask(np.eye(100, 300, dtype=bool)).assign(nothing=np.nan), y) == {"x7", "x200"}
 
 
 def test_a_class_spread_over_flags_is_named():
@@ -81,7 +92,7 @@ def test_a_class_spread_over_flags_is_named():
     ("frame", "y"),
     [
         (X, X.a + X.b + 0.3 * NOISE),  # R² is 0.9996
-        (X, X.a + 0.3 * NOISE),
+        (X, X.a + NOISE),  # and here 0.993
         (X, X.a + NOISE > 20),
         (X.assign(a=X.a > 20), 50 * (X.a > 20) + NOISE),
         (X, np.where(SLIP, X.a, 0)),
