@@ -22,6 +22,11 @@ class Kind(NamedTuple):
     words: str
     accepts: Callable[[Any], bool]
 
+    def check(self, name: str, value: Any, owner: str) -> None:
+        """Raise ValueError unless the value, of `owner`'s parameter `name`, is of this kind."""
+        if not self.accepts(value):
+            raise ValueError(f"{name}={value!r} is not valid for {owner}. Give {self.words}.")
+
     def __or__(self, other: "Kind") -> "Kind":
         return Kind(
             f"{self.words}, or {other.words}", lambda value: self.accepts(value) or other.accepts(value)
@@ -117,11 +122,8 @@ def with_defaults(estimator: Model) -> Model:
 def check_kinds(estimator: Any) -> None:
     """Raise ValueError for the first parameter whose value is not of its kind."""
     for field in dataclasses.fields(estimator):
-        value, kind = value_of(estimator, field.name), field.metadata.get("kind")
-        if kind and not kind.accepts(value):
-            raise ValueError(
-                f"{field.name}={value!r} is not valid for {type(estimator).__name__}. Give {kind.words}."
-            )
+        if kind := field.metadata.get("kind"):
+            kind.check(field.name, value_of(estimator, field.name), type(estimator).__name__)
 
 
 def refuse_changed(estimator: Any, names: Iterable[str], when: str) -> None:

@@ -15,6 +15,7 @@ import joblib
 
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.datasets.kaggle import submission_csv
+from boostlib.estimators.parameters import FLAG
 from boostlib.experiments.candidates import QUICK_ROWS, for_tables
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.folders import digest, write_result
@@ -46,8 +47,7 @@ def experiments(
     changes: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[Experiment]:
     """Return the comparison's experiments, checked. `changes` maps a model's name to other settings."""
-    if not isinstance(quick, bool):
-        raise ValueError(f"quick must be True or False, not {quick!r}.")
+    FLAG.check("quick", quick, "a run")
     if dataset.image_shape:
         chosen = {point.model: point.settings for point in published_grid("comparison").experiments}
     else:

@@ -1,7 +1,6 @@
 """One experiment: a model, its settings and the rows that it learns from."""
 
 import ast
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
@@ -10,51 +9,37 @@ import numpy as np
 
 from boostlib.datasets import Dataset
 from boostlib.datasets.splitting import folds, hold_out
+from boostlib.estimators.parameters import FLAG, NONE, POSITIVE, Kind, check_kinds, integer, number, parameter
 from boostlib.experiments.models import PEERS, import_peer, new_model, with_settings
 from boostlib.experiments.records import software
 
 
 @dataclass(frozen=True)
 class Experiment:
-    model: str = "newton"
+    model: str = parameter("newton", Kind("a name", lambda value: isinstance(value, str)))
     settings: dict[str, Any] = field(default_factory=dict)  # whatever differs from the model's defaults
-    n_train: int | None = None  # None: every row that validation leaves
-    validation: float = 0.2  # the share of the training rows held out
-    score_test: bool = False
-    random_state: int = 0  # draws the split, and seeds the model
-    n_jobs: int = 1
-    folds: int | None = None  # of cross-validation, in place of one held-out share
-    fold: int = 0  # the one to score
-    max_seconds: float | None = None  # of the processor, after which no round begins
+    n_train: int | None = parameter(None, integer(2) | NONE)  # None: every row that validation leaves
+    # The share of the training rows held out.
+    validation: float = parameter(0.2, number("of at least 0 and below 1", lambda value: 0 <= value < 1))
+    score_test: bool = parameter(False, FLAG)
+    random_state: int = parameter(0, integer(0))  # draws the split, and seeds the model
+    n_jobs: int = parameter(1, integer(1))
+    folds: int | None = parameter(None, integer(2) | NONE)  # in place of one held-out share
+    fold: int = parameter(0, integer(0))  # the one to score
+    max_seconds: float | None = parameter(
+        None, POSITIVE | NONE
+    )  # of the processor, after which no round begins
 
     def __post_init__(self) -> None:
-        rules = {
-            "model": ("a name", isinstance(self.model, str)),
-            "n_train": ("a whole number from 2", self.n_train is None or is_whole(self.n_train, 2)),
-            "validation": (
-                "a share below 1",
-                type(self.validation) in (int, float) and 0 <= self.validation < 1,
-            ),
-            "score_test": ("true or false", isinstance(self.score_test, bool)),
-            "random_state": ("a whole number from 0", is_whole(self.random_state, 0)),
-            "n_jobs": ("a whole number from 1", is_whole(self.n_jobs, 1)),
-            "folds": ("a whole number from 2", self.folds is None or is_whole(self.folds, 2)),
-            "fold": ("a whole number below folds", is_whole(self.fold, 0) and self.fold < self._fold_count),
-            "max_seconds": ("a number above 0", self.max_seconds is None or is_positive(self.max_seconds)),
-        }
-        for name, (expected, holds) in rules.items():
-            if not holds:
-                raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
+        check_kinds(self)
+        if self.fold >= (self.folds or 1):
+            raise ValueError(f"fold counts from 0, so it must be below folds, not {self.fold}.")
         if not (self.validation or self.folds or self.score_test):
             raise ValueError("With validation = 0 and score_test = false, there is nothing to score.")
         if self.stops_early and not self.validation:
             raise ValueError("early_stopping_rounds needs validation above 0.")
         if self.max_seconds and self.model == "auto":
             raise ValueError("AutoBoost has no rounds to stop between. Give it time_limit, not max_seconds.")
-
-    @property
-    def _fold_count(self) -> int:
-        return self.folds if isinstance(self.folds, int) else 1
 
     @property
     def stops_early(self) -> bool:
@@ -139,14 +124,6 @@ class Repetition:
             for repeat in range(self.repeats)
             for fold in range(self.folds or 1)
         ]
-
-
-def is_positive(value: Any) -> bool:
-    return type(value) in (int, float) and 0 < value < math.inf
-
-
-def is_whole(value: object, lowest: int) -> bool:
-    return type(value) is int and lowest <= value < 2**31
 
 
 def notebook_parameters(namespace: Mapping[str, Any]) -> dict[str, Any]:

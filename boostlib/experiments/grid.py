@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
-from boostlib.experiments.experiment import Experiment, Repetition, is_positive, is_whole
+from boostlib.estimators.parameters import POSITIVE, integer
+from boostlib.experiments.experiment import Experiment, Repetition
 from boostlib.experiments.metrics import ALL_METRICS, SYNONYMS
 from boostlib.experiments.models import unknown
 from boostlib.experiments.search import Budget, Search
@@ -122,8 +123,8 @@ def _check_keys(given: Section) -> None:
         if not isinstance(given.get(name, {}), dict):
             raise ValueError(f"{name} must be a section, such as [{name}].")
     for name, lowest in (("samples", 1), ("repeats", 1), ("seed", 0), ("folds", 2)):
-        if name in given and not is_whole(given[name], lowest):
-            raise ValueError(f"{name} must be a whole number from {lowest}, not {given[name]!r}.")
+        if name in given:
+            integer(lowest).check(name, given[name], "a sweep")
     for name, section in (("samples", "random"), ("budget", "search")):
         if name in given and not given.get(section):
             raise ValueError(f"{name} needs a [{section}] section to draw from.")
@@ -184,8 +185,7 @@ def _budget(given: Any, repetition: Repetition) -> Budget:
     for name, amount in given.items():
         if name not in known:
             raise unknown("kind of budget", name, known)
-        if not is_positive(amount):
-            raise ValueError(f"The budget's {name} must be a number above 0, not {amount!r}.")
+        POSITIVE.check(name, amount, "a budget")
     if given.get("points", math.inf) < repetition.size:
         raise ValueError(f"One setting takes {repetition.size} points, which is more than the budget.")
     return Budget(**given)

@@ -16,7 +16,8 @@ from boostlib.datasets.dataset import Features, take
 from boostlib.datasets.splitting import stretches
 from boostlib.datasets.targets import MAX_CLASSES
 from boostlib.estimators.base import shares
-from boostlib.experiments.experiment import Experiment, is_whole
+from boostlib.estimators.parameters import integer
+from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.fitting import FINGERPRINT_ROUNDS, Clock, Rows, fit, outputs
 from boostlib.experiments.measuring import (
     about_data,
@@ -44,7 +45,7 @@ def check(experiment: Experiment, dataset: Dataset) -> None:
     scrap = _few_rows(dataset.y, 20)
     rows, seen = _training_rows(experiment, dataset, scrap, scrap)
     rounds = "iterations" if "iterations" in experiment.settings else "n_estimators"
-    if is_whole(experiment.settings.get(rounds, 1), 1):
+    if integer(1).accepts(experiment.settings.get(rounds, 1)):
         model.set_params(**{rounds: 1})
     try:
         with warnings.catch_warnings(action="ignore"):
