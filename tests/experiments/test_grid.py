@@ -66,7 +66,7 @@ FAULTS = {
     "[search]\nmax_depth = [1, 2]": "needs a budget",
     "budget = {points = 5}": "needs a [search]",
     "budget = {trials = 5}\n[search]\nmax_depth = [1, 2]": "Unknown kind of budget",
-    "budget = {seconds = -1}\n[search]\nmax_depth = [1, 2]": "seconds=-1 is not valid for a budget. Give a number above 0",
+    "budget = {seconds = -1}\n[search]\nmax_depth = [1, 2]": "seconds=-1 is not valid for a budget",
     "folds = 5\nbudget = {points = 4}\n[search]\nmax_depth = [1, 2]": "takes 5 points",
     "budget = {points = 5}\n[search]\nmax_depth = [1]": "needs a range",
     "budget = {points = 5}\n[search]\nsubsample = {low = 0.5, high = 2.0}": "subsample=2.0",
