@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.preprocessing import FunctionTransformer
 
 import boostlib
 from boostlib.datasets.dataset import Features, as_floats
@@ -91,6 +92,20 @@ def as_input(X: Features, name: str, settings: Mapping[str, Any]) -> Features:
         else:
             columns[f"f{place}"] = as_floats(column)
     return pd.DataFrame(columns)
+
+
+def input_step(X: Features, name: str, settings: Mapping[str, Any]) -> FunctionTransformer:
+    """`as_input` as a step of a pipeline. It takes X's columns by name, and numbers categories as they are in X."""
+    like = X[:0].copy() if isinstance(X, pd.DataFrame) else None
+    return FunctionTransformer(_as_input_like, kw_args={"like": like, "name": name, "settings": settings})
+
+
+def _as_input_like(X: Any, like: pd.DataFrame | None, name: str, settings: Mapping[str, Any]) -> Features:
+    if like is not None:
+        X = X[like.columns]
+        for label, column in like.select_dtypes("category").items():
+            X[label] = X[label].astype("category").cat.set_categories(column.cat.categories)
+    return as_input(X, name, settings)
 
 
 def for_categories(name: str, X: Features) -> dict[str, Any]:

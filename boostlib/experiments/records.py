@@ -57,11 +57,16 @@ def read_record(path: Path) -> Record:
 def read_records(folder: str | os.PathLike[str]) -> list[Record]:
     """Return the whole records under `folder`, in the order of their paths."""
     paths = sorted(Path(folder).rglob("*.json"))
-    paths = [path for path in paths if path.name != MODEL_FILE or not path.with_name("records").is_dir()]
-    records = [read_record(path) for path in paths if SUPERSEDED not in path.relative_to(folder).parts]
+    paths = [path for path in paths if SUPERSEDED not in path.relative_to(folder).parts]
+    records = [read_record(path) for path in paths if not _is_saved_model(path)]
     if not records:
         raise FileNotFoundError(f"There are no records under {folder}.")
     return records
+
+
+def _is_saved_model(path: Path) -> bool:
+    """A run's model lies beside its `records`, and a sweep's beside its `points`."""
+    return path.name == MODEL_FILE and any(path.with_name(name).is_dir() for name in ("records", "points"))
 
 
 def load_records(folder: str | os.PathLike[str]) -> pd.DataFrame:

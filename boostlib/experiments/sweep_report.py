@@ -17,7 +17,8 @@ _SHOWN_RANKS = 20
 
 def write_report(sweep: Sweep) -> list[Path]:
     """Write the ranking and execute the report notebook. Return the files for the reader."""
-    contests, options = ranking.by_data(sweep.records, sweep.plan.rank_by), sweep.plan.options
+    contests = ranking.by_data(sweep.records, sweep.plan.rank_by)
+    options = {name: recipe.seen_from(sweep.folder, own) for name, own in sweep.plan.options.items()}
     tables = {contest.name: ranking.ranking(contest.records, contest.rank_by) for contest in contests}
     notebook = read_template("report")
     if len(contests) > 1:

@@ -5,17 +5,18 @@ import shutil
 import time
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from boostlib import NewtonBoostClassifier
+from boostlib import NewtonBoostClassifier, load_model
 from boostlib.cli import main
 from boostlib.datasets import load_dataset
 from boostlib.experiments import load_records, read_records
 from boostlib.experiments.experiment import Experiment, Repetition
-from boostlib.experiments.fitting import outputs
+from boostlib.experiments.models import PEERS
 from boostlib.experiments.records import labels_and_predictions
 from boostlib.experiments.reports import influence, ranking, recipe
 from boostlib.experiments.search import Search, Trial
@@ -122,10 +123,32 @@ def test_the_winners_code_builds_the_model_that_was_scored(model, table):
     dataset, settings = load_dataset(**options), {"n_estimators": 300, "max_depth": 2}
     record = train(Experiment(model, settings, validation=0, score_test=True, max_seconds=0.02), dataset)
     Path("winner.py").write_text(recipe.code([record], options))
-    built = runpy.run_path("winner.py")
-    X = built["as_input"](dataset.X_test, model, {}) if "as_input" in built else dataset.X_test
-    p = outputs(built["model"], X)[np.arange(40), labels_and_predictions(record)[0]]
+    runpy.run_path("winner.py")
+    saved = joblib.load("model.pkl") if model in PEERS else load_model("model.json")
+    rows = pd.read_csv(table).iloc[dataset.X_test.index - 2, ::-1]  # as pandas reads them, in another order
+    y, some = labels_and_predictions(record)[0], (rows.town != "$a_$").to_numpy()
+    p = np.empty(40)
+    for part in (some, ~some):  # neither has all the categories
+        p[part] = saved.predict_proba(rows[part])[np.arange(part.sum()), y[part]]
     assert -np.log(p.clip(min=1e-15)).mean() == pytest.approx(record["metrics"]["test_log_loss"], rel=1e-5)
+
+
+def test_the_winners_script_moves_with_its_project_and_keeps_the_users_names(quickly):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"RowId": range(90), "Zinc": random.normal(size=90), "Ash": ["Low", "HIGH"] * 45})
+    Path("old").mkdir()
+    frame.assign(Yield=frame.Zinc + (frame.Ash == "Low")).to_csv("old/soil.csv", index=False)
+    Path("old/g.toml").write_text('[fixed]\ndata = "soil.csv"\ntarget = "yield"\nn_estimators = 30\n')
+    quickly("old/g.toml", "--output", "old/results")
+    Path("old").rename("new")
+    folder = Path("new/results/sweeps/g")
+    for _ in range(2):
+        runpy.run_path(str(folder / "winner.py"))
+    model, rows = load_model(folder / "model.json"), pd.read_csv("new/soil.csv")
+    assert list(model.feature_names_in_) == ["Zinc", "Ash"]
+    assert model.score(rows, rows.Yield) > 0.95
+    assert (folder / "superseded/1/model.json").exists()
+    assert len(read_records(folder)) == 1
 
 
 def test_a_search_finds_a_narrow_minimum_that_as_many_blind_draws_miss():

@@ -1,13 +1,17 @@
 """The Python code that builds a sweep's winner."""
 
 import math
+import os
 import statistics
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from boostlib.datasets.samples import is_sample
+from boostlib.datasets.sources import PATH_OPTIONS
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import PEERS, PRESETS, new_model
-from boostlib.experiments.records import Record
+from boostlib.experiments.records import MODEL_FILE, Record
 
 _OF_PEERS: dict[str, dict[str, Any]] = {
     "lightgbm": {"verbose": -1},
@@ -16,7 +20,10 @@ _OF_PEERS: dict[str, dict[str, Any]] = {
 
 
 def code(group: Sequence[Record], options: Mapping[str, Any]) -> str:
-    """A script that fits the setting of these records to all the training rows. `options` are of `load_dataset`."""
+    """A script that fits the setting of these records to all the training rows, and saves the model beside itself.
+
+    `options` are those of `load_dataset`, with paths from the script's folder.
+    """
     experiment = Experiment(**group[0]["parameters"])
     name, settings = experiment.model, _settings(experiment, group)
     if name in PRESETS:
@@ -27,18 +34,60 @@ def code(group: Sequence[Record], options: Mapping[str, Any]) -> str:
         maker = type(new_model(name, group[0]["data"]["task"])).__name__
         build = _call(maker, _OF_PEERS.get(name, {}) | settings)
     imports = [f"from {module} import {maker}", "from boostlib.datasets import load_dataset"]
-    fit = ["model.fit(data.X, data.y)"]
+    imports += ["from boostlib.experiments.folders import set_aside"]
+    groups = ""
     if name == "auto" and options.keys() & {"group", "time"}:
         imports += ["from boostlib.experiments.training import own_groups"]
-        fit = ["model.fit(data.X, data.y, groups=own_groups(data))"]
+        groups = ", groups=own_groups(data)"
+    fit = [f"model.fit(data.X, data.y{groups})"]
+    if group[0]["data"]["features"] and not is_sample(options.get("data")):
+        fit += ["model.reading_ = data.reading  # so that it takes the file's rows as they are"]
+    file, save = MODEL_FILE, f"model.save_model(here / {MODEL_FILE!r})"
     if name in PEERS:
-        imports += ["from boostlib.experiments.models import as_input, for_categories"]
+        imports = ["import joblib", "from sklearn.pipeline import make_pipeline", *imports]
+        imports += ["from boostlib.experiments.models import for_categories, input_step"]
         fit = [
-            f"X = as_input(data.X, {name!r}, model.get_params())  # pass new rows through this too",
+            f"step = input_step(data.X, {name!r}, model.get_params())",
+            "X = step.transform(data.X)",
             f"model.set_params(**for_categories({name!r}, X))",
             "model.fit(X, data.positions())  # a class is its position in data.classes",
         ]
-    return "\n".join([*imports, "", f"data = {_call('load_dataset', options)}", f"model = {build}", *fit, ""])
+        file, save = "model.pkl", "joblib.dump(make_pipeline(step, model), here / 'model.pkl')"
+    paths = {name: _Code(f"here / {path!r}") for name, path in _paths(options).items()}
+    return "\n".join(
+        [
+            "from pathlib import Path\n",
+            *imports,
+            "\nhere = Path(__file__).resolve().parent",
+            f"data = {_call('load_dataset', {**options, **paths})}",
+            f"model = {build}",
+            *fit,
+            f"\nset_aside(here, [{file!r}])  # an earlier one moves to superseded/",
+            save,
+            f"print(here / {file!r})\n",
+        ]
+    )
+
+
+def seen_from(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options with their paths relative to `folder`, so that a project can move with its results."""
+    relative = {
+        name: os.path.relpath(Path(path).resolve(), folder.resolve())
+        for name, path in _paths(options).items()
+    }
+    return {**options, **relative}
+
+
+def _paths(options: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        name: options[name] for name in PATH_OPTIONS if options.get(name) and not is_sample(options[name])
+    }
+
+
+class _Code(str):
+    """An expression, which a call shows without quotes."""
+
+    __repr__ = str.__str__
 
 
 def _settings(experiment: Experiment, group: Sequence[Record]) -> dict[str, Any]:
