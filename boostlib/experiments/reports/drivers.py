@@ -1,5 +1,6 @@
 """What drives a model's predictions: SHAP values and partial dependence, on a sample of the training rows."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from boostlib.arrays import Floats
 from boostlib.datasets.dataset import as_floats
 from boostlib.experiments.contest import Contest, Entrant
 from boostlib.experiments.fitting import outputs
-from boostlib.experiments.reports.wording import Prose, amount, brief, listed, prose
+from boostlib.experiments.reports.wording import Prose, amount, labels, listed, prose
 from boostlib.workbook import COLOURS, panels
 from boostlib.workbook.plots import some_panels
 
@@ -74,7 +75,7 @@ def contributions(drivers: Drivers) -> None:
     places = drivers.rows.columns.get_indexer(sizes.index)
     bars, detail = panels(2, height=1.6 + 0.28 * len(sizes), sharey=True, width_ratios=[1, 1.7])
     bars.barh(range(len(sizes)), sizes, color=COLOURS["blue"], height=0.6)
-    bars.set_yticks(range(len(sizes)), [brief(name) for name in sizes.index])
+    bars.set_yticks(range(len(sizes)), np.take(labels(list(drivers.rows), 32), places))
     bars.set(ylim=(len(sizes) - 0.5, -0.5), xlabel="mean size of the SHAP value", title="How much")
     if classes and drivers.shap.shape[1] > 1:
         shown = _commonest(drivers.contest, 15)
@@ -132,24 +133,30 @@ def dependence(drivers: Drivers) -> None:
     across = min(len(names), 3 if len(names) != 4 else 2)
     axes = some_panels(len(names), across, height=2.7, sharey=True)
     shown = [contest.rare_class] if contest.is_binary else _commonest(contest, _CLASSES)
-    labels = _class_names(contest, shown) if contest.dataset.classes else [""]
+    classes = _class_names(contest, shown) if contest.dataset.classes else [""]
+    titles = dict(zip(drivers.rows, labels(list(drivers.rows), 42), strict=True))
     for ax, name in zip(axes, names, strict=True):
         grid, means = partial_dependence(contest.winner.model, drivers.rows, name)
         _draw(ax, grid, means[:, shown] if means.ndim == 2 else means[:, None])
-        ax.set_title(brief(name, 28))
+        ax.set_title(textwrap.fill(titles[name], 24), size=9)
     what = (
-        f"probability of {labels[0]!r}" if contest.is_binary else "probability" if labels[0] else "prediction"
+        f"probability of {classes[0]!r}"
+        if contest.is_binary
+        else "probability"
+        if classes[0]
+        else "prediction"
     )
     plt.gcf().supylabel(f"mean {what}", size=10)
-    if len(labels) > 1:
-        plt.gcf().legend(axes[0].lines, labels, loc="outside lower center", ncols=_CLASSES)
+    if len(classes) > 1:
+        plt.gcf().legend(axes[0].lines, classes, loc="outside lower center", ncols=_CLASSES)
 
 
 def _draw(ax: Axes, grid: pd.Series, means: Floats) -> None:
     if grid.dtype == "category" or grid.dtype.kind == "b":
         order = np.argsort(means[:, 0], kind="stable")
         ax.plot(means[order], "o")
-        ax.set_xticks(range(len(grid)), [brief(str(value), 16) for value in grid.iloc[order]], size=8)
+        values = [str(value) for value in grid.iloc[order]]
+        ax.set_xticks(range(len(grid)), labels(values, 18), size=8)
         plt.setp(ax.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")
         ax.set_xlim(-0.5, len(grid) - 0.5)
     elif grid.dtype.kind == "M":
@@ -173,4 +180,5 @@ def _commonest(contest: Contest, count: int) -> list[int]:
 
 def _class_names(contest: Contest, numbers: list[int]) -> list[str]:
     seen = np.unique(contest.dataset.positions())
-    return [brief((contest.dataset.classes or [])[seen[k]], 16) for k in numbers]
+    names = labels(contest.dataset.classes or [], 18)
+    return [names[seen[k]] for k in numbers]

@@ -15,7 +15,7 @@ from boostlib.datasets import Dataset
 from boostlib.experiments.records import Record, labels_and_predictions
 from boostlib.experiments.reports.styles import axis_label, logarithmic, point_style, scaled, style
 from boostlib.experiments.reports.tables import error_interval, title
-from boostlib.experiments.reports.wording import brief
+from boostlib.experiments.reports.wording import labels
 from boostlib.workbook import COLOURS, panel, panels
 from boostlib.workbook.plots import some_panels
 
@@ -99,7 +99,7 @@ def draw_confusion(ax: Axes, record: Record, darkest: int = 0) -> None:
     ax.set(xlabel="predicted", ylabel="true")
     ax.grid(visible=False)
     if len(matrix) <= 30:
-        names = [brief(name) for name in record["data"]["classes"]]
+        names = labels(record["data"]["classes"])
         ax.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 3))
         ax.set_yticks(range(len(names)), names)
     for i, j in np.argwhere(matrix) if len(matrix) <= 12 else ():
@@ -135,7 +135,7 @@ def importances(records: Sequence[Record]) -> None:
             ax.set_axis_off()
         else:
             ax.barh(range(len(top)), share[top], color=style(record)["color"])
-            ax.set_yticks(range(len(top)), [brief(data["features"][j]) for j in top])
+            ax.set_yticks(range(len(top)), np.take(labels(data["features"]), top))
             ax.set(xlabel="importance (%)", xlim=(0, 1.05 * shares.max() or 1), ylim=(len(top) - 0.5, -0.5))
     if data["image_shape"]:
         plt.colorbar(image, ax=axes, label="importance (%)", shrink=0.75)

@@ -12,7 +12,7 @@ from boostlib.datasets.splitting import stretches
 from boostlib.experiments import scores
 from boostlib.experiments.contest import Contest
 from boostlib.experiments.reports import figures, tables
-from boostlib.experiments.reports.wording import Prose, amount, brief, percent, prose
+from boostlib.experiments.reports.wording import Prose, amount, labels, percent, prose
 from boostlib.workbook import COLOURS, panels
 
 _DOTS = 3000
@@ -102,7 +102,7 @@ def several_classes(contest: Contest) -> None:
 
 def by_class(contest: Contest) -> pd.DataFrame:
     assert contest.winner.record is not None
-    report = tables.class_report(contest.winner.record).rename(index=lambda name: brief(name, 40))
+    report = tables.class_report(contest.winner.record)
     return report.drop(columns="rows").map(percent).assign(**{"test rows": report["rows"].to_numpy()})
 
 
@@ -124,4 +124,4 @@ def _bands(values: Floats) -> list[Array]:
 
 
 def _rare_name(contest: Contest) -> str:
-    return repr(brief((contest.dataset.classes or [])[contest.rare_class], 16))
+    return repr(labels(contest.dataset.classes or [], 18)[contest.rare_class])

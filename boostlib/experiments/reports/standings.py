@@ -12,7 +12,7 @@ from boostlib.experiments import scores
 from boostlib.experiments.contest import Contest, Entrant
 from boostlib.experiments.reports.styles import logarithmic, style
 from boostlib.experiments.reports.tables import describe
-from boostlib.experiments.reports.wording import Prose, amount, brief, percent, prose
+from boostlib.experiments.reports.wording import Prose, amount, labels, percent, prose
 from boostlib.workbook import COLOURS, panels
 
 MAX_COLUMNS = 200
@@ -106,7 +106,7 @@ def columns(dataset: Dataset) -> pd.DataFrame:
         rows.append((name, reading, _values(dataset.X[name].dropna()), percent(blank) if blank else ""))
     if hidden := 1 + len(dataset.left_out) + dataset.X.shape[1] - len(rows):
         rows.append((f"and {hidden:,} more", "", "", ""))
-    names = [brief(row[0], 40) for row in rows]
+    names = [row[0] for row in rows]
     return pd.DataFrame([row[1:] for row in rows], names, ["read as", "in the training rows", "missing"])
 
 
@@ -115,7 +115,8 @@ def _values(column: pd.Series) -> str:
         return ""
     if column.dtype == "category" or column.dtype.kind == "b":
         shares = column.value_counts(normalize=True).loc[lambda shares: shares > 0]
-        named = [f"{brief(str(value), 20)} ({share:.0%})" for value, share in shares[:3].items()]
+        values = labels([str(value) for value in shares.index[:3]], 20)
+        named = [f"{value} ({share:.0%})" for value, share in zip(values, shares, strict=False)]
         return ", ".join(named) + (f" and {len(shares) - 3:,} more" if len(shares) > 3 else "")
     write = "{:.7g}".format if column.dtype.kind in "iuf" else str
     ends = (

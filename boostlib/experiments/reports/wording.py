@@ -2,9 +2,12 @@
 
 import html
 import math
+import os
 import shlex
 import shutil
 import sysconfig
+import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -76,5 +79,21 @@ def option(flag: str, names: Sequence[str]) -> str:
     return shlex.join([flag, *names])
 
 
-def brief(text: str, width: int = 24) -> str:
+def _brief(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def labels(names: Sequence[str], width: int = 24) -> list[str]:
+    """A short label for each name. Names that would be cut alike show their start, and then where they part."""
+    ordered = sorted(names)
+    short = {name: _brief(name, width) for name in ordered}
+    uses, head = Counter(short.values()), width // 3
+    for place, name in enumerate(ordered):
+        if uses[short[name]] > 1:
+            others = ordered[max(0, place - 1) : place] + ordered[place + 1 : place + 2]
+            shared = max(len(os.path.commonprefix([name, other])) for other in others)  # noqa: RUF071
+            start = max(name.rfind(" ", 0, shared) + 1, shared - head)  # that word, or some of it
+            tail = _brief(name[start:], width - head - 1)
+            short[name] = f"{name[: width - len(tail) - 1]}…{tail}"
+    uses = Counter(short.values())
+    return [short[name] if uses[short[name]] == 1 else textwrap.fill(name, width) for name in names]
