@@ -28,7 +28,9 @@ def quickest_search(matrix: BinnedMatrix, layout: Layout, settings: Settings, re
     """The name of a search."""
     if reducer.is_shared:  # only histograms cross between machines
         return "dense"
-    n, d, slots = matrix.n, len(matrix.lengths), matrix.mapper.first_slot[-1]
+    n, d = matrix.n, len(matrix.lengths)
+    # Many categories slow a walk along their column as much as they slow a histogram, so they do not count.
+    slots = np.diff(matrix.mapper.first_slot)[~matrix.mapper.is_category].sum()
     density = matrix.entries / max(n * d, 1)
     # Both shortcuts look for the best of all thresholds.
     is_ordered = not (matrix.mapper.is_category.any() or settings.draws_thresholds)
