@@ -31,3 +31,9 @@ def readable(X: Any, **options: Any) -> Matrix:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def repeats_of(sample_weight: Floats) -> Array:
+    """A whole weight means that many rows. Any other row is one, as is one too heavy to be a count."""
+    is_count = (sample_weight % 1 == 0) & (sample_weight > 0) & (sample_weight < 2**32)
+    return np.where(is_count, sample_weight, 1).astype(np.uint32)

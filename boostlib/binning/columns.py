@@ -2,17 +2,21 @@
 
 import datetime
 import math
+import re
 import warnings
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from boostlib.arrays import Array, Floats
+from boostlib.formulas.categories import FEW
 from boostlib.runtime.reducer import Reducer
 from boostlib.spelling import Matcher, fold
 
@@ -22,6 +26,7 @@ MOST_CATEGORIES = 2**16 - 1
 
 Category = str | int | float | bool
 
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{4}\b")
 _AS_TEXT = "Give the column as text, spelt as in training."
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 _KIND_OF_DTYPE = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
@@ -42,21 +47,41 @@ class Column:
     kind: str = "number"
     categories: tuple[Category, ...] = ()
     zone: str | None = None  # of the dates
+    ordered: bool = False  # the categories are a scale, in rising order
+    caveat: str = field(default="", compare=False, repr=False)  # what the latest training has to say
 
     def __str__(self) -> str:
         return f"Column {self.name!r}"
 
-    def learn(self, values: pd.Series, is_category: bool = False, reducer: Reducer | None = None) -> "Column":
-        """The column that has seen these values too, and other machines'. Known categories keep their places."""
+    def learn(
+        self,
+        values: pd.Series,
+        repeats: Array | None = None,
+        is_category: bool = False,
+        reducer: Reducer | None = None,
+    ) -> "Column":
+        """The column that has seen these values too, and other machines'. Known categories keep their places.
+
+        `repeats` tells how many rows each value stands for.
+        """
         column, reducer = self, reducer or Reducer()
         if self.kind == "empty":
-            kind = "category" if is_category else self._kind_of(values)
-            own = replace(self, kind=kind, zone=_zone_of(values) if kind == "date" else None)
+            own = replace(self, kind="category") if is_category else self._of_type(values)
             column = reducer.combine(own, _agreed)
         if column.kind != "category":
             return column
-        counts = reducer.combine(self._counts(values), Counter.__add__)
-        return replace(column, categories=self.categories + self._new_categories(counts))
+        counts = reducer.combine(self._counts(values, repeats), Counter.__add__)
+        column._check_types(list(counts))
+        if column.ordered:
+            for value in counts:
+                if not column._matcher.places(value):
+                    raise ValueError(
+                        f"{self} holds {value!r}, which has no place in the earlier model's order."
+                    )
+            return column
+        column = replace(column, categories=self.categories + self._new_categories(counts))
+        is_declared = is_category or _is_categorical(values) or bool(self.categories)
+        return replace(column, caveat=column._caveat(counts, is_declared))
 
     def encode(self, values: pd.Series) -> Floats:
         """The values as numbers, with NaN for what is missing, blank or an unknown category."""
@@ -86,14 +111,24 @@ class Column:
             raise TypeError(
                 f"{self}: each argument must be a string, a number or a date ({error})."
             ) from None
-        distinct = np.fromiter(found, object, len(found))
+        distinct = np.asarray(found.astype(object))
         is_kept = np.array([not isinstance(value, str) or bool(value.strip()) for value in distinct], bool)
         if not is_kept.all():
             places = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)[places]
         return places, pd.Series(distinct[is_kept], dtype=object)
 
+    def _of_type(self, values: pd.Series) -> "Column":
+        """What the values' type says. A scale keeps all its levels, also those that no row has."""
+        if _is_categorical(values):
+            declared = values if values.dtype == "category" else pa.table({"": values})[0].to_pandas()
+            if declared.cat.ordered:
+                levels = map(_plain, self._distinct(pd.Series(declared.cat.categories))[1])
+                return Column(self.name, "category", tuple(dict.fromkeys(levels)), ordered=True)
+        kind = self._kind_of(values)
+        return Column(self.name, kind, zone=_zone_of(values) if kind == "date" else None)
+
     def _kind_of(self, values: pd.Series) -> str:
-        if values.dtype.type is pd.CategoricalDtype.type:  # Arrow's dictionaries too
+        if _is_categorical(values):
             return "category"
         if values.dtype.kind in _KIND_OF_DTYPE:
             return _KIND_OF_DTYPE[values.dtype.kind] if values.notna().any() else "empty"
@@ -104,22 +139,40 @@ class Column:
             )
         return _KIND_OF_OBJECTS.get(held, "category")
 
-    def _counts(self, values: pd.Series) -> Counter[Category]:
+    def _counts(self, values: pd.Series, repeats: Array | None) -> Counter[Category]:
         places, distinct = self._distinct(values)
-        counts = Counter[Category]()
-        for value, count in zip(map(_plain, distinct), np.bincount(places + 1)[1:].tolist(), strict=True):
+        counts, rows = Counter[Category](), np.bincount(places + 1, repeats)[1:].astype(np.int64)
+        for value, count in zip(map(_plain, distinct), rows.tolist(), strict=True):
             counts[value] += count
         return counts
 
     def _new_categories(self, counts: Counter[Category]) -> tuple[Category, ...]:
         """In the order of their values, so that neither the rows' order nor a frame's codes matter."""
         least = 2 if len(counts) > MANY_CATEGORIES else 1
-        self._check_types(list(counts))
         known = set(self.categories)
         new = [value for value, count in counts.items() if count >= least and value not in known]
         new.sort(key=lambda value: (isinstance(value, str), value))
         commonest = set(sorted(new, key=counts.__getitem__, reverse=True)[: MOST_CATEGORIES - len(known)])
         return tuple(value for value in new if value in commonest)
+
+    def _caveat(self, counts: Counter[Category], is_declared: bool) -> str:
+        """A warning if the categories lose much of what the column says."""
+        rows = counts.total()
+        if not is_declared and len(counts) > FEW:
+            words = [value for value in counts if not _spells_quantity(value)]
+            if 2 * sum(map(counts.__getitem__, words)) < rows:
+                cause = f"{words[0]!r} is neither" if words else "they are text"
+                return (
+                    f"{self} holds numbers or dates, but {cause}, so it is read as categories without an order. "
+                    "Convert it with pandas.to_numeric or to_datetime, or list it in categorical_features."
+                )
+        lost = rows - sum(map(counts.__getitem__, self.categories))
+        if 2 * lost > rows or (lost and len(self.categories) == MOST_CATEGORIES):
+            return (
+                f"{self} has {len(counts):,} categories, and in {lost / rows:.0%} of its rows one that is too "
+                "rare to learn from. Those are read as missing."
+            )
+        return ""
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -184,12 +237,24 @@ class Column:
 def _agreed(first: Column, second: Column) -> Column:
     """The column as two machines see it, one of which may hold no value of it."""
     if "empty" not in (first.kind, second.kind) and first != second:
-        raise ValueError(f"{first} differs in its type from one worker to another. Give it one type.")
+        raise ValueError(
+            f"{first} differs in its type or order from one worker to another. Give it one type."
+        )
     return second if first.kind == "empty" else first
+
+
+def _is_categorical(values: pd.Series) -> bool:
+    return values.dtype.type is pd.CategoricalDtype.type  # Arrow's dictionaries too
+
+
+def _spells_quantity(value: Category) -> bool:
+    return isinstance(fold(value), Decimal) or _DATE.match(str(value)) is not None
 
 
 def _plain(value: Any) -> Category:
     """A category as JSON holds it. Equal numbers are one category, whatever their types."""
+    if type(value) in (str, int, bool):
+        return value
     if isinstance(value, np.bool_ | np.integer | np.floating) and not isinstance(value, np.timedelta64):
         value = value.item()
     if isinstance(value, float) and math.isfinite(value):
@@ -204,18 +269,18 @@ def _zone_of(dates: pd.Series) -> str | None:
 
 
 def _floats(values: pd.Series) -> Floats:
-    if values.dtype.kind in "iuO" and types.infer_dtype(values) == "integer":
+    if values.dtype.kind in "iuO" and types.infer_dtype(values) in ("integer", "decimal"):
         _check_integers(values.dropna().to_numpy())
     return values.to_numpy(np.float64, na_value=np.nan)
 
 
 def _check_integers(values: Array) -> None:
-    """Refuse integers that float64 cannot tell apart."""
-    if len(values) and max(int(values.max()), -int(values.min())) > 2**53:
+    """Refuse large integers or decimals that float64 cannot tell apart."""
+    if len(values) and (values.max() > 2**53 or values.min() < -(2**53)):
         distinct = np.unique(values)
         if (merged := np.flatnonzero(np.diff(distinct.astype(np.float64)) == 0)).size:
             raise ValueError(
-                f"the integers {distinct[merged[0]]} and {distinct[merged[0] + 1]} are the same float64. "
+                f"the numbers {distinct[merged[0]]} and {distinct[merged[0] + 1]} are the same float64. "
                 "Subtract a common offset from the column."
             )
 

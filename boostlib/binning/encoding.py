@@ -1,5 +1,6 @@
 """From X as users pass it to a matrix of numbers."""
 
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,13 +9,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse
 
-from boostlib.arrays import Array, Matrix, readable
+from boostlib.arrays import Array, Floats, Matrix, readable, repeats_of
 from boostlib.binning.columns import Column
 from boostlib.runtime.reducer import Reducer
 
 Table = Any  # a frame, or an array or sparse matrix of numbers
+
+_WIDE_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+
+
+def as_pandas(values: Any) -> Any:
+    """A table or a column of polars or Arrow as pandas holds it. Anything else stays as it is."""
+    if not (hasattr(values, "to_pandas") and type(values).__module__.startswith(("polars", "pyarrow"))):
+        return values
+    try:  # by default, integers beside a null would be rounded to floats
+        return values.to_pandas(types_mapper=_WIDE_INTEGERS.get, date_as_object=False)
+    except (pa.ArrowException, ValueError) as error:
+        raise ValueError(f"pandas cannot hold this {type(values).__name__}: {error}") from None
 
 
 def as_table(X: Any, estimator: Any = None) -> Table:
@@ -68,6 +82,11 @@ class Columns:
         return sorted(j for j, column in self.listed.items() if column.kind == "category")
 
     @cached_property
+    def unordered(self) -> list[int]:
+        """The columns of categories that trees split into sets. Ordered ones are split as numbers are."""
+        return [j for j in self.categorical if not self.listed[j].ordered]
+
+    @cached_property
     def are_numbers(self) -> bool:
         """Whether an array of numbers needs no encoding."""
         return all(column.kind in ("boolean", "empty") for column in self.listed.values())
@@ -77,13 +96,14 @@ class Columns:
         cls,
         table: Table,
         labels: list[str] | None,
-        rows: Any,
+        w: Floats | None,
         categorical: Collection[int],
         reducer: Reducer | None = None,
     ) -> "Columns":
-        """Learn from some rows of the table. The `categorical` columns hold categories, whatever their type."""
+        """Learn from the rows that have weight. The `categorical` columns are unordered, whatever their type."""
         unread, listed = cls(table.shape[1], labels), {}
         reducer = reducer or Reducer()
+        rows, repeats = _weighted_rows(w)
         for j in sorted(reducer.combine({*categorical, *_not_numbers(table)}, set.union)):
             values = _column(table, j).iloc[rows]
             if labels is None and j not in categorical and values.dtype == object:
@@ -91,7 +111,7 @@ class Columns:
                     TypeError, ValueError
                 ):  # an array has one type, so its text may stand for numbers
                     values = values.astype(np.float64)
-            listed[j] = Column(unread.name(j), "empty").learn(values, j in categorical, reducer)
+            listed[j] = Column(unread.name(j), "empty").learn(values, repeats, j in categorical, reducer)
         return cls(
             len(unread), labels, {j: column for j, column in listed.items() if column.kind != "number"}
         )
@@ -103,10 +123,17 @@ class Columns:
         if labels and self.labels and labels != self.labels:
             raise ValueError(f"X has the columns {labels}, but the model was fitted on {self.labels}.")
 
-    def extended(self, table: Table, rows: Any) -> "Columns":
-        """The same columns, with the new categories in some rows of the table."""
-        listed = {j: column.learn(_column(table, j).iloc[rows]) for j, column in self.listed.items()}
+    def extended(self, table: Table, w: Floats | None) -> "Columns":
+        """The same columns, with the new categories in the rows that have weight."""
+        rows, repeats = _weighted_rows(w)
+        listed = {j: column.learn(_column(table, j).iloc[rows], repeats) for j, column in self.listed.items()}
         return Columns(self.count, self.labels, listed)
+
+    def warn(self) -> None:
+        """Name the columns of which the model makes less than a user may expect."""
+        for column in self.listed.values():
+            if column.caveat:
+                warnings.warn(column.caveat, stacklevel=2)
 
     def encode(self, table: Table, estimator: Any = None) -> Matrix:
         """The table as numbers, with NaN for whatever is missing."""
@@ -146,6 +173,11 @@ class Columns:
         if is_wide and max(int(table.max()), -int(table.min())) > 2**53:
             for j in np.unique(table.nonzero()[1]):
                 self[j].encode(_column(table, j))
+
+
+def _weighted_rows(w: Floats | None) -> tuple[Any, Array | None]:
+    """The rows that have weight, and how many rows each stands for."""
+    return (slice(None), None) if w is None else (w > 0, repeats_of(w[w > 0]))
 
 
 def _column(table: Table, j: int) -> pd.Series:

@@ -26,6 +26,11 @@ class LinearStep:
     def __post_init__(self) -> None:
         if not (np.isfinite(self.intercept).all() and np.isfinite(self.coefficients).all()):
             raise ValueError("Training diverged: a coefficient is not finite. Try a lower learning_rate.")
+        for array in (self.intercept, self.coefficients):
+            array.setflags(write=False)  # a model predicts with the sum of its steps, but saves each
+
+    def __reduce__(self) -> tuple[type, tuple[Floats, Floats]]:
+        return LinearStep, (self.intercept, self.coefficients)  # so that a copy is read-only too
 
     def __add__(self, other: "LinearStep") -> "LinearStep":
         return LinearStep(self.intercept + other.intercept, self.coefficients + other.coefficients)

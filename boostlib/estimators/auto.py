@@ -66,7 +66,7 @@ class AutoBoost(Estimator):
             units, data.y if is_classifier(self) else np.zeros(len(w), int), new_seed(random)
         )
         with Threads(self.n_jobs) as threads:
-            matrix = bin_matrix(data.X, data.given_w, self.max_bin, threads, self.columns_.categorical)
+            matrix = bin_matrix(data.X, data.given_w, self.max_bin, threads, self.columns_.unordered)
             folds = Folds(self._objective(data, threads), w, held)
             if held and len(matrix.lengths):
                 blend = auto_boost(matrix, self.columns_, folds, random, clock)

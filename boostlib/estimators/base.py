@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boostlib.arrays import Array, Floats, Matrix
-from boostlib.binning.encoding import Columns, as_table, labels_of
+from boostlib.binning.encoding import Columns, as_pandas, as_table, labels_of
 from boostlib.boosting.cart import heaviest_class
 from boostlib.boosting.models import Model
 from boostlib.datasets.frames import frame_like
@@ -126,17 +126,16 @@ class Estimator(Additive, BaseEstimator):
 
     def _learn_columns(self, X: Any, sample_weight: Any, reducer: Reducer) -> Matrix:
         """Learn how to read X from the rows that have weight, and read it. Known columns only gain categories."""
-        table = as_table(X, self)
-        rows = (
-            slice(None) if sample_weight is None else inputs.read_weights(sample_weight, table.shape[0]) > 0
-        )
+        table = as_table(X := as_pandas(X), self)
+        w = None if sample_weight is None else inputs.read_weights(sample_weight, table.shape[0])
         validate_data(self, X if hasattr(X, "columns") else table, skip_check_array=True)
         given = Columns(table.shape[1], labels_of(X))
         if hasattr(self, "columns_"):
             self.columns_.check(len(given), given.labels)
-            self.columns_: Columns = self.columns_.extended(table, rows)
+            self.columns_: Columns = self.columns_.extended(table, w)
         else:
-            self.columns_ = Columns.of(table, given.labels, rows, self._declared_categories(given), reducer)
+            self.columns_ = Columns.of(table, given.labels, w, self._declared_categories(given), reducer)
+        self.columns_.warn()
         return self.columns_.encode(table, self)
 
     def _declared_categories(self, columns: Columns) -> list[int]:
@@ -159,6 +158,7 @@ class Estimator(Additive, BaseEstimator):
         """X, checked against the columns of the training data."""
         if not hasattr(self, "n_features_in_"):
             check_is_fitted(self)
+        X = as_pandas(X)
         if like := getattr(self, "reading_", None):
             X = frame_like(X, like, self.columns_.labels or [], self._known_categories())
         is_plain = self.columns_.are_numbers and not hasattr(self, "feature_names_in_")

@@ -84,7 +84,7 @@ class TreeParameters(Estimator):
             columns=self.columns_,
             monotone=self._monotone(),
         )
-        return Grower.of(data.X, data.given_w, settings, threads)
+        return Grower.of(data.X, data.given_w, settings, threads, sample_weight=data.sample_weight)
 
     def _monotone(self) -> dict[int, int]:
         return {}

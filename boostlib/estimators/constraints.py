@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
+import pandas as pd
+
 from boostlib.binning.encoding import Columns
 from boostlib.estimators.inputs import column_numbers, is_list
 from boostlib.estimators.parameters import Kind
@@ -12,6 +14,8 @@ from boostlib.estimators.parameters import Kind
 
 def _spelt_out(value: Any) -> Any:
     """XGBoost also takes a constraint as text, such as "(1, 0, -1)" or "[[0, 1], [2, 3]]"."""
+    if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex):
+        return value.to_dict()  # its index names the columns
     if not isinstance(value, str):
         return value
     try:
@@ -44,12 +48,14 @@ def read_directions(given: Any, columns: Columns, scores: int, parameter: str) -
     if not isinstance(given, Mapping):
         if len(given) not in (0, len(columns)):
             raise ValueError(f"{parameter} has {len(given)} entries, but X has {len(columns)} columns.")
-        given = dict(enumerate(given))
-    pairs = zip(column_numbers(given, columns, parameter), given.values(), strict=True)
+        pairs = list(enumerate(given))
+    else:
+        pairs = list(zip(column_numbers(given, columns, parameter), given.values(), strict=True))
     directions = {j: int(direction) for j, direction in pairs if direction}
-    for j in directions.keys() & columns.categorical:
+    for j in directions.keys() & columns.unordered:
         raise ValueError(
-            f"{columns[j]} holds categories, which have no order, so {parameter} must be 0 for it."
+            f"{columns[j]} holds categories, which have no order, so {parameter} must be 0 for it. "
+            "If they have one, give the column as an ordered Categorical."
         )
     if directions and scores > 1:
         raise ValueError(

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
 from boostlib.arrays import READABLE, Array, Floats, Matrix
-from boostlib.binning.encoding import Columns, as_table, labels_of, unmasked
+from boostlib.binning.encoding import Columns, as_pandas, as_table, labels_of, unmasked
 
 SMALLEST, LARGEST = 1e-305, 1e305  # for weighted targets and their sums: a margin inside the range of float64
 
@@ -21,6 +21,7 @@ class Data(NamedTuple):
     w: Floats
     weighted: bool
     query: Array  # each row's query, numbered from 0. Outside ranking, all rows share one.
+    sample_weight: Floats  # w as the user gave it, before any class weights
 
     @property
     def given_w(self) -> Floats | None:
@@ -36,7 +37,7 @@ def is_ready(X: Any, d: int) -> bool:
 
 def read_features(X: Any, estimator: Any = None) -> Matrix:
     """X, which must hold numbers, with NaN for whatever is missing."""
-    table = as_table(X, estimator)
+    table = as_table(X := as_pandas(X), estimator)
     return Columns(table.shape[1], labels_of(X)).encode(table, estimator)
 
 
@@ -50,20 +51,31 @@ def is_list(value: Any) -> bool:
 def column_numbers(chosen: Iterable[Any], columns: Columns, parameter: str) -> list[int]:
     """The positions of the columns that a parameter lists, by name or by position."""
     numbers = {label: j for j, label in enumerate(columns.labels or [])}
-    for column in (chosen := list(chosen)):
-        if isinstance(column, str) and column not in numbers:
-            known = f"The columns are {columns.labels}" if numbers else "X has no names: give positions"
-            raise ValueError(f"{parameter} names the column {column!r}. {known}.")
-        if not isinstance(column, str) and not 0 <= column < len(columns):
-            raise ValueError(f"{parameter} holds {column}, but X has the columns 0 to {len(columns) - 1}.")
-    return [numbers[column] if isinstance(column, str) else int(column) for column in chosen]
+
+    def number(column: Any) -> int:
+        labelled = numbers.get(str(column))
+        if isinstance(column, str) or not 0 <= column < len(columns):
+            if labelled is None:
+                names = f", named {columns.labels}" if numbers else ", without names"
+                raise ValueError(
+                    f"{parameter} holds {column!r}, but X has the columns 0 to {len(columns) - 1}{names}."
+                )
+            return labelled
+        if labelled not in (None, column):
+            raise ValueError(
+                f"{parameter} holds {column}, which is the label of one column and the position of another. "
+                f"Give the label as text: '{column}' for the one, or {columns.name(column)!r} for the other."
+            )
+        return int(column)
+
+    return [*map(number, chosen)]
 
 
 def read_column(values: Any, n: int, name: str) -> Array:
     """One value for each of n rows, of any type."""
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
-    if np.ma.isMaskedArray(values):
+    if np.ma.isMaskedArray(values := as_pandas(values)):
         values = unmasked(values)
     if isinstance(values, list | tuple) and np.asarray(values).dtype.kind == "U":
         values = np.array(values, object)  # or NumPy would turn numbers and NaN among them into text
@@ -133,7 +145,7 @@ def read_rows(X: Matrix, y: Any, sample_weight: Any, qid: Any = None) -> Data:
         X, y, w, query = X[kept], y[kept], w[kept], query[kept]
     if qid is not None:
         query = distinct_values(query, "qid")[1]
-    return Data(X, check_present(y, "y"), w, sample_weight is not None, query)
+    return Data(X, check_present(y, "y"), w, sample_weight is not None, query, w)
 
 
 def read_targets(data: Data) -> Floats:

@@ -117,7 +117,9 @@ class NewtonBoost(NewtonCalls, NewtonTrees):
         settings = self._settings(data, objective, F.shape[1])
         if outset.earlier:
             require_same(self.model_.trees[0].value.shape[1] == settings.outputs, "multi_strategy")
-        grower = Grower.of(data.X, data.given_w, settings, resources.threads, resources.reducer)
+        grower = Grower.of(
+            data.X, data.given_w, settings, resources.threads, resources.reducer, data.sample_weight
+        )
         state = TrainingState(objective, grower, data.given_w, F, resources.random)
         if not outset.earlier:  # a model that fits well may rightly have no split left
             self._check_weights(state, outset)

@@ -52,7 +52,7 @@ class Rows(NamedTuple):
 def rows_where(data: Data, mask: Array) -> Data:
     kept = np.flatnonzero(mask)
     query = np.unique(data.query[kept], return_inverse=True)[1]
-    return data._replace(X=data.X[kept], y=data.y[kept], w=data.w[kept], query=query)
+    return Data(data.X[kept], data.y[kept], data.w[kept], data.weighted, query, data.sample_weight[kept])
 
 
 def read_margin(base_margin: Any, is_kept: Array) -> Floats:

@@ -112,6 +112,7 @@ def read_labels(document: Document) -> Array:
 def write_columns(columns: Columns) -> Document:
     listed = [
         {"column": j, "kind": column.kind, "categories": column.categories, "zone": column.zone}
+        | ({"ordered": True} if column.ordered else {})
         for j, column in columns.listed.items()
     ]
     return {"n_features": len(columns), "column_labels": columns.labels, "column_kinds": listed}
@@ -126,7 +127,9 @@ def read_columns(document: Document) -> Columns:
         require(0 <= j < d and j not in listed and kind in KINDS, f"it describes column {j} wrongly.")
         are_plain = all(isinstance(value, str | int | float) for value in values)
         require(are_plain and len(set(values)) == len(values), f"column {j} has no distinct categories.")
-        listed[j] = Column(plain.name(j), kind, values, entry["zone"])
+        ordered = entry.get("ordered", False)
+        require(ordered in (False, kind == "category"), f"column {j} has no categories to order.")
+        listed[j] = Column(plain.name(j), kind, values, entry["zone"], ordered)
     return Columns(d, plain.labels, listed)
 
 
@@ -210,7 +213,7 @@ def _read_tree(document: Document, columns: Columns, outputs: int) -> Tree:
 
 def _read_sets(document: Document, arrays: dict[str, Array], columns: Columns) -> dict[str, Any]:
     """Each split on a column of categories has a set: a hexadecimal number with a bit for each code."""
-    nodes, texts = np.flatnonzero(np.isin(arrays["feature"], columns.categorical)), document.get("sets", [])
+    nodes, texts = np.flatnonzero(np.isin(arrays["feature"], columns.unordered)), document.get("sets", [])
     require(len(texts) == len(nodes), "a tree must have one set for each split on categories.")
     require(not arrays["missing_left"][nodes].any(), "a tree has a set that holds missing values.")
     if not texts:

@@ -85,11 +85,13 @@ def _question(tree: TreeStructure, node: int, names: Sequence[str] | None, digit
     column = tree.columns[feature] if tree.columns else Column(int(feature))
     name = column.name if names is None else names[feature]
     name = f"x{name}" if names is None and isinstance(name, int) else name
-    if categories := tree.categories(node):
-        rest = f" and {len(categories) - most:,} more" if len(categories) > most else ""
-        return f"{name} in {{{', '.join(map(repr, categories[:most]))}{rest}}}?"
     if threshold == ALL_PRESENT:
         return f"{name} is present?"
+    if categories := tree.categories(node):
+        if column.ordered:
+            return f"{name} ≤ {categories[-1]!r}?"
+        rest = f" and {len(categories) - most:,} more" if len(categories) > most else ""
+        return f"{name} in {{{', '.join(map(repr, categories[:most]))}{rest}}}?"
     if column.kind == "boolean":
         return f"{name} is False?"
     if column.kind in ("date", "duration"):

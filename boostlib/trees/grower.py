@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from boostlib.arrays import Array, Floats, Matrix
+from boostlib.arrays import Array, Floats, Matrix, repeats_of
 from boostlib.binning.approx import merge_bins
 from boostlib.binning.matrix import BinnedMatrix, bin_matrix
 from boostlib.binning.shards import bin_shard
+from boostlib.formulas.categories import FEW
 from boostlib.objectives.base import NOT_FINITE
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.team import Team
@@ -27,8 +28,19 @@ FIRST_CAPACITY = 2**14  # nodes. A tree that needs more is begun again with eigh
 class Grower:
     """Grows trees on one binned matrix. Several threads may call `grow` at the same time."""
 
-    def __init__(self, matrix: BinnedMatrix, settings: Settings, threads: Threads, reducer: Reducer) -> None:
+    def __init__(
+        self,
+        matrix: BinnedMatrix,
+        settings: Settings,
+        threads: Threads,
+        reducer: Reducer,
+        sample_weight: Floats | None = None,
+    ) -> None:
+        """`sample_weight` only tells how many rows each one stands for. The weights of `grow` must include it."""
         self.matrix = matrix
+        self.repeats = None
+        if sample_weight is not None and matrix.mapper.most_codes > FEW and sample_weight.max() > 1:
+            self.repeats = repeats_of(sample_weight).reshape(matrix.n)  # only the price of a set needs them
         self.settings = settings
         self.threads = threads
         self.reducer = reducer
@@ -47,11 +59,17 @@ class Grower:
 
     @classmethod
     def of(
-        cls, X: Matrix, w: Floats | None, settings: Settings, threads: Threads, reducer: Reducer | None = None
+        cls,
+        X: Matrix,
+        w: Floats | None,
+        settings: Settings,
+        threads: Threads,
+        reducer: Reducer | None = None,
+        sample_weight: Floats | None = None,
     ) -> "Grower":
         """Bin X, and grow on that."""
         reducer = reducer or Reducer()
-        categorical = settings.columns.categorical if settings.columns else []
+        categorical = settings.columns.unordered if settings.columns else []
         matrix: BinnedMatrix
         if reducer.is_shared:
             matrix = bin_shard(np.asarray(X), w, settings.max_bin, threads, reducer, categorical)
@@ -59,7 +77,7 @@ class Grower:
             matrix = bin_matrix(X, w, settings.max_bin, threads, categorical)
         else:
             matrix = bin_matrix(X, None, None, threads, categorical)
-        return cls(matrix, settings, threads, reducer)
+        return cls(matrix, settings, threads, reducer, sample_weight)
 
     def grow(
         self,
@@ -79,7 +97,7 @@ class Grower:
         team, rules = self.threads.team(self.work), self._rules(w, counts, extra_lam)
         while True:
             space = self._workspace(team, h, w, counts)
-            space.tree.gradients.take(g, h, w, counts)
+            space.tree.gradients.take(g, h, w, counts, self.repeats)
             space.tree.limits.take(rules)
             leaf = space.grow(seed, self.threads)
             if space.tree.status != FULL:

@@ -27,6 +27,7 @@ NODE = np.dtype(
         ("left", "i8"),  # the left child, or −1. The right child follows it.
         ("depth", "i8"),
         ("rows", "i8"),  # how many it has, on all machines together. A final node shows its parent's.
+        ("repeated_rows", "i8"),  # the same, with a whole weight as that many rows
         # How its rows are quantised. One unit of g − mean·h is 2**g_shift steps.
         ("g_shift", "i8"),
         ("h_shift", "i8"),

@@ -21,6 +21,8 @@ class TreeStructure:
 
     A split on a set of categories has a bit for each code, in sets[set_starts[i]:set_starts[i + 1]]. The codes
     whose bits are set go left, and all else goes right. In a tree without such splits both arrays are empty.
+
+    The arrays are read-only, because a predictor keeps a packed copy of them.
     """
 
     feature: Array
@@ -34,12 +36,23 @@ class TreeStructure:
     set_starts: Array = field(default_factory=lambda: NO_SETS)
     columns: Columns | None = None  # what the features mean
 
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # copies of arrays are writable
+
     def set_of(self, node: Any) -> Array:
         """The words of the node's set, or none."""
         return self.sets[self.set_starts[node] : self.set_starts[node + 1]] if len(self.sets) else NO_SETS
 
     def codes(self, node: int) -> Array:
         """The codes of the categories that go left at the node."""
+        if self.columns and self.left[node] >= 0 and (column := self.columns[self.feature[node]]).ordered:
+            return np.flatnonzero(np.arange(len(column.categories)) <= self.threshold[node])
         return np.flatnonzero(
             np.unpackbits(self.set_of(node).astype("<i8").view(np.uint8), bitorder="little")
         )

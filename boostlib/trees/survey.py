@@ -15,7 +15,7 @@ from boostlib.trees.nodes import GrowingTree
 
 FINE = 2.0**36  # steps serve a node while some row still spans this many
 VISIBLE = 2.0**-24  # and while its own score is this share of the score that the mean of the node brings
-ROWS, COUNT = 0, 1  # the tallies
+ROWS, COUNT, REPEATED_ROWS = 0, 1, 2  # the tallies
 MIXED, FINE_G, FINE_H, TARGETS = 0, 1, 2, 3  # the findings
 
 
@@ -24,13 +24,13 @@ class Survey(Struct):
 
     tree: GrowingTree
     reducer: Reducer
-    tallies: Array  # (nodes, 2)
+    tallies: Array  # (nodes, 3)
     findings: Floats  # (nodes, 3 + 2K): 1 for yes, and then one row's targets −g/h, with both signs
 
     def __init__(self, tree: GrowingTree, reducer: Reducer) -> None:
         self.tree = tree
         self.reducer = reducer
-        self.tallies = aligned(len(tree.nodes), 2)
+        self.tallies = aligned(len(tree.nodes), 3)
         self.findings = aligned(len(tree.nodes), TARGETS + 2 * tree.layout.outputs, dtype=np.float64)
 
     def run(self) -> None:
@@ -44,6 +44,7 @@ class Survey(Struct):
         for n in tree.batch():
             if not tree.nodes[n].final:
                 tree.nodes[n].rows = self.tallies[n, ROWS]
+                tree.nodes[n].repeated_rows = self.tallies[n, REPEATED_ROWS]
 
     def may_split(self, n: int) -> bool:
         """Whether the node has enough rows, and they disagree about the target."""
@@ -73,7 +74,7 @@ class Survey(Struct):
     def _look_at(self, n: int) -> None:
         tree, tallies, findings = self.tree, self.tallies[n], self.findings[n]
         node = tree.nodes[n]
-        tallies[ROWS] = tallies[COUNT] = 0
+        tallies[ROWS] = tallies[COUNT] = tallies[REPEATED_ROWS] = 0
         for i in range(len(findings)):
             findings[i] = 0 if i < TARGETS else -np.inf
         is_heavy = n == 0 or tree.totals[n, WEIGHT] >= 2 * node.min_weight * (1 - ROUNDING)
@@ -86,6 +87,7 @@ class Survey(Struct):
                 if n > 0:
                     self._test_steps(node, tree.totals[n], rows, findings)
             tallies[ROWS] += len(rows)
+            tallies[REPEATED_ROWS] += tree.gradients.repeated_rows(rows)
 
     @inline
     def _target(self, k: int, i: int) -> float:

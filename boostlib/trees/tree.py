@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Array, Floats, readable
-from boostlib.binning.encoding import as_table, labels_of
+from boostlib.binning.encoding import as_pandas, as_table, labels_of
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.threads import Threads
 from boostlib.trees import display
@@ -38,6 +38,7 @@ class Tree(TreeStructure):
 
     def apply(self, X: Any) -> Array:
         """The leaf that each row reaches."""
+        X = as_pandas(X)
         if self.columns is None:
             return find_leaves(self, readable(X), Threads())
         table = as_table(X)

@@ -174,7 +174,7 @@ def test_every_spelling_means_the_same_and_survives_a_file(spelling, tmp_path):
     ("model", "complaint"),
     [
         (NewtonBoostClassifier(monotone_constraints=(1, 0)), "monotone_constraints has 2 entries"),
-        (NewtonBoostClassifier(monotone_constraints={"z": 1}), "monotone_constraints names the column 'z'"),
+        (NewtonBoostClassifier(monotone_constraints={"z": 1}), "monotone_constraints holds 'z'"),
         (NewtonBoostClassifier(monotone_constraints={"a": 2}), "monotone_constraints="),
         (NewtonBoostClassifier(monotone_constraints={"e": 1}), "Column 'e' holds categories"),
         (NewtonBoostClassifier(monotone_constraints={"a": 1}), "monotone_constraints needs one score"),

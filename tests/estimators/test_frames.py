@@ -1,8 +1,10 @@
 """Frames with text, categories, booleans and dates, as they come."""
 
+import copy
 import datetime
 import json
 import pickle
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -11,10 +13,20 @@ import pyarrow
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
-from boostlib import DecisionTreeRegressor, GBDTRegressor, NewtonBoostRegressor
+from boostlib import (
+    AdaBoostClassifier,
+    AutoBoostRegressor,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    GBDTClassifier,
+    GBDTRegressor,
+    NewtonBoostClassifier,
+    NewtonBoostRegressor,
+)
 from boostlib.binning import columns
 
 TOWNS = ["Aarhus", "Bonn", "Cork", "Dijon"]
@@ -67,7 +79,7 @@ def test_the_types_and_codes_of_the_columns_make_no_difference():
 
     def retyped(X):
         return X.assign(
-            town=pd.Categorical(X.town, ["Zug", *TOWNS[::-1]], ordered=True),
+            town=pd.Categorical(X.town, ["Zug", *TOWNS[::-1]]),
             grade=X.grade.astype(float).astype("category"),
             member=X.member.astype(object),
             day=X.day.dt.date,
@@ -157,6 +169,7 @@ def test_dates_mean_the_same_in_any_unit_and_zone():
         ([1.0, 2.0], ["one"]),
         ([1.0, 2.0], [np.inf]),
         ([1.0, 2.0], [1j]),
+        ([1.0, 2.0], [Decimal(10**20), Decimal(10**20 + 1)]),
         ([1.0, 2.0], pd.to_datetime(["2020"])),
         (pd.to_datetime(["2020", "2021"]), [2020]),
         (pd.to_datetime(["2020", "2021"]), ["01/02/2020"]),
@@ -183,12 +196,136 @@ def test_names_and_rows_without_weight_leave_no_trace():
     X = pd.DataFrame({"name": [f"person {i}" for i in range(300)], "town": ["a", "b", "c"] * 100})
     model = GBDTRegressor().fit(X, np.arange(300), X.town != "c")
     assert model.columns_[1].categories == ("a", "b")
-    assert GBDTRegressor().fit(X, np.arange(300)).columns_[0].categories == ()
+    for w in (None, np.full(300, 2.5)):
+        with pytest.warns(UserWarning, match="'name' has 300 categories, and in 100% of its rows"):
+            assert GBDTRegressor().fit(X, np.arange(300), w).columns_[0].categories == ()
 
 
 def test_beyond_the_limit_the_rarest_categories_are_missing(monkeypatch):
     monkeypatch.setattr(columns, "MOST_CATEGORIES", 2)
-    assert learnt([*"abbbccd"]).columns_[0].categories == ("b", "c")
+    with pytest.warns(UserWarning, match="29% of its rows"):
+        assert learnt([*"abbbccd"]).columns_[0].categories == ("b", "c")
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (["tbc", *np.linspace(0, 1, 400).tolist()], "'tbc' is neither"),
+        (["unknown", *map(str, range(18, 60))], "'unknown' is neither"),
+        ([f"{day}/03/2021" for day in range(1, 29)], "they are text"),
+    ],
+    ids=["floats", "ages", "days"],
+)
+def test_quantities_that_are_read_as_categories_are_named(values, cause):
+    with pytest.warns(UserWarning, match=f"Column 'c' holds numbers or dates, but {cause}"):
+        learnt(values)
+    with warnings.catch_warnings(action="error"):
+        learnt(values[:30], categorical_features=["c"])
+        learnt(pd.Categorical(values[:30]))
+        learnt(values[:5])
+
+
+@pytest.mark.parametrize("count", [60, 300])
+@pytest.mark.parametrize(
+    "model",
+    [
+        NewtonBoostRegressor(n_estimators=8),
+        NewtonBoostClassifier(n_estimators=4, multi_strategy="multi_output_tree", calibrate=False),
+        GBDTRegressor(n_estimators=8),
+        GBDTClassifier(n_estimators=4, class_weight={0: 2.5}, calibrate=False),
+        AdaBoostClassifier(n_estimators=4, max_depth=2),
+        DecisionTreeClassifier(max_depth=3, criterion="entropy"),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_whole_weights_give_the_model_of_repeated_rows(model, count):
+    rng = np.random.default_rng(count)
+    X = pd.DataFrame({"c": [f"k{i}" for i in range(count)], "x": rng.integers(0, 9, count)})
+    y, w = rng.normal(size=count) + X.x.to_numpy() / 9, rng.integers(1, 400, count)
+    y = np.digitize(y, [0, 1]) if is_classifier(model) else y
+    rows = np.arange(count).repeat(w)
+    tally, repeated = clone(model).fit(X, y, w), clone(model).fit(X.iloc[rows], y[rows])
+    assert len(repeated.trees_[0].categories(0)) > 1
+    for ours, theirs in zip(tally.trees_, repeated.trees_, strict=True):
+        assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("settings", "w"),
+    [({"class_weight": {0: 50, 1: 50}}, None), ({}, np.full(2000, 50.5))],
+    ids=["class", "fraction"],
+)
+def test_no_other_weight_lowers_the_price_of_a_set(settings, w):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"noise": pd.Categorical(rng.integers(0, 200, 2000)), "x": rng.random(2000) < 0.5})
+    y = 1 * (rng.random(2000) < 0.4 + 0.15 * X.x)
+    assert DecisionTreeClassifier(max_depth=1, **settings).fit(X, y, w).tree_.feature[0] == 1
+    assert DecisionTreeClassifier(max_depth=1).fit(X, y, np.full(2000, 50)).tree_.feature[0] == 0
+
+
+GRADES = pd.CategoricalDtype(["poor", "fair", "good", "fine", "best"], ordered=True)
+
+
+def graded(codes):
+    return pd.DataFrame({"c": pd.Categorical.from_codes(codes, dtype=GRADES)})
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, NewtonBoostRegressor, AutoBoostRegressor])
+def test_a_scale_is_learnt_as_the_ranks_of_its_levels(kind, tmp_path):
+    codes = np.random.default_rng(0).choice([-1, 1, 2, 4], 200)
+    y, asked = np.where(codes < 0, 7.0, codes**2), [0, 1, 2, 3, 4, -1]
+    want = kind().fit(np.where(codes < 0, np.nan, codes)[:, None], y)
+    ranks = np.array([0, 1, 2, 3, 4, np.nan])[:, None]
+    kind().fit(graded(codes), y).save_model(tmp_path / "model.json")
+    model = kind().load_model(tmp_path / "model.json")
+    assert model.columns_[0].categories == tuple(GRADES.categories)
+    for X in (graded(asked), pd.DataFrame({"c": [*GRADES.categories, "unheard of"]})):
+        assert_array_equal(model.predict(X), want.predict(ranks))
+        assert_array_equal(model.predict_contributions(X), want.predict_contributions(ranks))
+
+
+def test_a_scale_prints_its_levels_and_can_be_declared_unordered():
+    X, y = graded([0, 1, 2, 3]), [0, 1, 9, 1]
+    tree = DecisionTreeRegressor(max_depth=1).fit(X, y).tree_
+    assert str(tree).startswith("c ≤ 'fair'?")
+    assert tree.categories(0) == ["poor", "fair"]
+    tree = DecisionTreeRegressor(max_depth=1, categorical_features=["c"]).fit(X, y).tree_
+    assert tree.categories(0) == ["good"]
+
+
+def test_a_scale_takes_a_monotone_constraint_and_keeps_its_order_when_continued():
+    X, y = graded([0, 1, 2, 3, 4]), [0, 3, 1, 4, 5]
+    first = NewtonBoostRegressor(monotone_constraints={"c": 1}, n_estimators=2).fit(X, y)
+    model = clone(first).set_params(n_estimators=60).fit(X.astype("str"), y, xgb_model=first)
+    assert_allclose(model.predict(X), [0, 2, 2, 4, 5], atol=0.2)
+    assert np.diff(model.predict(X)).min() >= 0
+    with pytest.raises(ValueError, match="'superb', which has no place"):
+        clone(first).fit(pd.DataFrame({"c": ["poor", "superb"]}), [0, 1], xgb_model=first)
+
+
+def test_a_number_that_is_a_label_and_another_columns_position_is_refused():
+    X, y = pd.DataFrame({1: [0, 1, 2], 2: [2, 0, 1], 2020: [1, 2, 0]}), [0, 1, 2]
+    for settings in (
+        {"monotone_constraints": {2: 1}},
+        {"categorical_features": [1]},
+        {"interaction_constraints": [[0, 1]]},
+    ):
+        with pytest.raises(ValueError, match="label of one column and the position of another"):
+            NewtonBoostRegressor(**settings).fit(X, y)
+    assert NewtonBoostRegressor(categorical_features=["2", 2020]).fit(X, y).columns_.categorical == [1, 2]
+    for falling in ([-1, 0, 0], {"1": -1}, pd.Series({"2": 0, "2020": 0, "1": -1})):
+        model = NewtonBoostRegressor(monotone_constraints=falling).fit(X, y)
+        assert model.feature_importances_[0] == 0
+
+
+def test_a_fitted_model_cannot_be_edited():
+    X, y = np.arange(8.0)[:, None], np.arange(8.0)
+    trees, line = (NewtonBoostRegressor(booster=name).fit(X, y) for name in ("gbtree", "gblinear"))
+    for copied in (lambda model: model, copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))):
+        tree = copied(trees).trees_[0]
+        for array in (tree.value, tree.threshold, tree.left, tree.feature, copied(line).coef_):
+            with pytest.raises(ValueError, match="read-only"):
+                array[0] = 0
 
 
 @pytest.mark.parametrize("chosen", [[1], ["code"], [False, True], np.array([1]), pd.Index(["code"])], ids=str)
@@ -250,6 +387,8 @@ def test_categories_can_be_switched_off():
         lambda file, tree: file.pop("column_kinds"),
         lambda file, tree: file["column_kinds"][0].update(categories=["a", "a"]),
         lambda file, tree: file["column_kinds"][0].update(column=1),
+        lambda file, tree: file["column_kinds"][0].update(ordered=True),
+        lambda file, tree: file["column_kinds"][0].update(ordered="no"),
         lambda file, tree: file["column_kinds"][0].update(kind="colour"),
     ],
 )

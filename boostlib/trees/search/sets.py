@@ -86,7 +86,7 @@ class SetScanner(Struct):
         sums, g, h = layout.table(self.found.sums), GRADIENT + k, layout.hessian_lane(k)
         mean = prior = 0.0
         if self._has_many():
-            mean, prior = total[g] / total[h], PRIOR_ROWS * (total[h] / self.tree.nodes[n].rows)
+            mean, prior = total[g] / total[h], PRIOR_ROWS * (total[h] / self.tree.nodes[n].repeated_rows)
         for i in range(self.found.count):
             keys[i] = category_key(float(sums[i, g]), float(sums[i, h]), mean, prior)
 
