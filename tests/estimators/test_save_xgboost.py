@@ -1,6 +1,7 @@
 """Models saved for XGBoost, loaded by XGBoost."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -247,6 +248,32 @@ def test_categories_are_matched_by_value(model, frame, exported):
         assert_alike(twin, model, rows)
         if not isinstance(model, AdaBoostClassifier):
             assert_allclose(explained(twin, rows), model.predict_contributions(rows), atol=2e-6)
+
+
+def test_a_frames_categories_have_their_places_as_codes(exported):
+    X = pd.DataFrame({"town": ["Ulm", "Bonn", "Cork", "Graz"], "id": pd.Categorical([10**9, -4, 7, 7])})
+    model = DecisionTreeRegressor().fit(pd.concat([X, X.assign(id=X.id.array[::-1])]), np.arange(8) ** 2)
+    codes = np.column_stack(
+        [pd.Index(column.categories).get_indexer(X[column.name]) for column in model.columns_]
+    )
+    assert_array_equal(exported(model).predict(codes), [0, 1, 4, 9])
+
+
+@pytest.mark.parametrize("blank", [-5, 4.5, 20, 99])
+def test_a_scale_goes_by_value_with_its_unseen_levels_and_blanks(blank, exported):
+    levels = ["tiny", "small", "middling", "big", "huge"]
+    X = pd.DataFrame({"size": pd.Categorical(["tiny", "small", "big", "huge", None], levels, ordered=True)})
+    model = DecisionTreeRegressor().fit(X, [0, 1, 9, 16, blank])
+    X = pd.DataFrame({"size": pd.Categorical([*levels, None, "other"])})
+    assert_array_equal(exported(model).predict(X), model.predict(X))
+    assert_allclose(explained(exported(model), X), model.predict_contributions(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [NewtonBoostRegressor(n_estimators=2), GBDTClassifier(n_estimators=2)])
+def test_the_base_score_is_one_short_number_as_old_versions_need(model, path):
+    model.fit(np.arange(9)[:, None], 12_345_678_901 * (np.arange(9) // 4)).save_xgboost(path)
+    text = json.loads(path.read_text())["learner"]["learner_model_param"]["base_score"]
+    assert re.fullmatch(r"\d\.\d{8}E[-+]\d\d", text)
 
 
 def test_categories_in_an_array_keep_their_numbers(exported, refused):

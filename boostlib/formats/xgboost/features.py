@@ -54,10 +54,11 @@ class Features:
 
 
 def _stored_values(column: Column) -> list[Any]:
-    """The column's categories for XGBoost, with a filler just below each and one above all.
+    """The column's categories for XGBoost, whose codes are their places. Fillers follow: one just below each
+    category, and one above all.
 
-    XGBoost 3.2 silently reads an unknown category as the next one above it. That is then a filler, which is in no
-    set, and so goes where missing values do.
+    XGBoost 3.1 and 3.2 silently read an unknown category as the next one above it. That is then a filler, which is
+    in no set, and so goes where missing values do.
     """
     values: Any = column.categories
     if all(isinstance(value, str) for value in values):
@@ -69,7 +70,7 @@ def _stored_values(column: Column) -> list[Any]:
                 "Fit on other spellings, or on integer categories.",
             )
         fillers = [value[:-1] + chr(ord(value[-1]) - 1) + TOP_TEXT for value in values]
-        return sorted({*values, *fillers, TOP_TEXT})
+        return [*dict.fromkeys([*values, *fillers, TOP_TEXT])]
     require(
         all(isinstance(value, int) and -TOP_INTEGER <= value <= TOP_INTEGER for value in values),
         f"{column} has categories that are neither all text nor all 64-bit integers, as XGBoost needs. "
@@ -82,7 +83,7 @@ def _stored_values(column: Column) -> list[Any]:
         f"{column} has categories outside 0 to {OWN_CODES - 1}, but XGBoost takes an array's numbers as codes. "
         "Fit on a frame, or number the categories from 0.",
     )
-    return sorted({*map(int, values), *(value - 1 for value in values), TOP_INTEGER})
+    return [*dict.fromkeys([*map(int, values), *(value - 1 for value in values), TOP_INTEGER])]
 
 
 def _codes(column: Column, stored: list[Any]) -> Array:

@@ -57,26 +57,28 @@ def save(path: str | os.PathLike[str], model: Sum, task: Task, columns: Columns,
     features, kind, K = Features(columns), OBJECTIVES[task.objective], len(model.start)
     base_score, rest = _base_score(model.start, kind.link)
     if isinstance(merged := model.merged, LinearStep):
-        if K > 1:  # XGBoost's linear booster starts every class from the first one's base score
-            base_score, rest = np.zeros(K), model.start
         booster = _linear_booster(merged, rest, len(model.rounds))
     else:
         _check_scores(model)
         _check_thresholds(model.trees, columns)
         booster = _tree_booster(model, rest, features, sparse)
     parameters = {name: str(value) for name, value in task.parameters.items()}
+    section = {kind.section: parameters} if kind.section else {}
+    if columns.categorical and columns.labels:
+        # Before 3.1, XGBoost silently takes a frame's own codes. Only those versions need this entry to load a file.
+        section.pop("reg_loss_param", None)
     learner = {
         "attributes": {},
         "feature_names": features.names,
         "feature_types": features.types,
         "learner_model_param": {
-            "base_score": json.dumps(as_json(base_score), separators=(",", ":")),
+            "base_score": f"{np.float32(base_score[0]):.8E}",  # old versions read no more than nine digits
             "boost_from_average": "0",
             "num_class": str(K if K > 1 else 0),
             "num_feature": str(len(columns)),
             "num_target": "1",
         },
-        "objective": {"name": task.objective} | ({kind.section: parameters} if kind.section else {}),
+        "objective": {"name": task.objective} | section,
         "gradient_booster": booster,
     }
     # XGBoost reads UTF-8, but not JSON's escapes for it.
@@ -86,6 +88,8 @@ def save(path: str | os.PathLike[str], model: Sum, task: Task, columns: Columns,
 
 def _base_score(start: Floats, link: str) -> tuple[Floats, Floats]:
     """XGBoost keeps the start as a prediction. Return that, and the rest of the start, which the first round adds."""
+    if len(start) > 1:  # before 3.1, XGBoost silently reads a list of base scores as 0.5
+        return np.zeros(1), start
     if link == "logit":
         p = INVERSE_LINKS[link](start.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)).astype(np.float32)
         odds_against = np.float32(1) / p - np.float32(1)  # rounded as XGBoost rounds them

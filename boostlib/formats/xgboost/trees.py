@@ -17,17 +17,17 @@ def write_trees(tree: Tree, values: Floats, features: Features, sparse: bool) ->
     XGBoost has vector leaves too, but can neither explain them nor split them on categories.
     """
     is_split = tree.left >= 0
-    sets = {node: _set(tree, node, features) for node in np.flatnonzero(np.diff(tree.set_starts)).tolist()}
-    is_set = np.isin(np.arange(len(is_split)), list(sets))
+    is_set = np.isin(tree.feature, features.columns.categorical)
+    sets = {node: _set(tree, node, features) for node in np.flatnonzero(is_set).tolist()}
     conditions = next_above(tree.threshold)
 
     # XGBoost sends a set's members right. JSON has no infinity to send all values left, but all can go right.
-    is_swapped = is_set | (is_split & np.isinf(conditions))
-    conditions[is_swapped] = -LARGEST
-    default_left = tree.missing_left & ~is_set
+    is_swapped = np.where(is_set, ~tree.missing_left, is_split & np.isinf(conditions))
+    conditions[is_swapped | is_set] = -LARGEST
+    default_left = tree.missing_left
     if sparse:
-        default_left = np.where(is_set, False, tree.threshold >= 0)
-        default_left[list(sets)] = [0 in codes for codes in sets.values()]
+        default_left = tree.threshold >= 0
+        default_left[list(sets)] = [(0 in codes) == is_swapped[node] for node, codes in sets.items()]
 
     order = np.arange(len(is_split))  # the node at each place, and so also the place of each node
     order[tree.left[is_swapped]] += 1
@@ -64,7 +64,9 @@ def write_trees(tree: Tree, values: Floats, features: Features, sparse: bool) ->
 
 
 def _set(tree: Tree, node: int, features: Features) -> Array:
-    return np.sort(features.codes[tree.feature[node]][tree.codes(node)])
+    """XGBoost's codes of the categories that do not go where missing values do."""
+    codes, left = features.codes[tree.feature[node]], tree.codes(node)
+    return np.sort(np.delete(codes, left) if tree.missing_left[node] else codes[left])
 
 
 def _covers(tree: Tree) -> Floats:
