@@ -64,6 +64,7 @@ def fit(
         scheduler=client,
     )
     fitted = Driver(client, clone(model), held_out).run(parts)
+    fitted["columns_"].warn()  # the workers' warnings stay in their logs
     return model._fit_whole(lambda fresh: fresh.__dict__.update(fitted))
 
 

@@ -1,6 +1,7 @@
 """Dask arrays and frames as *parts*: runs of rows, each with its targets."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Any
 
 import dask
@@ -9,7 +10,16 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from boostlib.runtime.reducer import Reducer
+
 Part = dict[str, Any]  # X, y, and perhaps sample_weight and base_margin
+
+# What every value matches, what some value must hold, and the way back. Whole numbers alone are taken for codes.
+SPELT: dict[str, tuple[str, str, Callable[[pd.Series], pd.Series]]] = {
+    "date": (r"\d{4}-\d\d-\d\d( [\d:.]+)?", "-", partial(pd.to_datetime, format="ISO8601")),
+    "time": (r"\d\d:\d\d:\d\d(\.\d+)?", ":", pd.to_timedelta),
+    "decimal": (r"-?(0|[1-9]\d*)(\.\d+)?(E[-+]\d+)?", ".", lambda texts: texts.astype(float)),
+}
 
 
 def parts_of(given: dict[str, Any]) -> list[Any]:
@@ -70,4 +80,32 @@ def _joined(runs: list[Any]) -> Any:
     if isinstance(runs[0], pd.Series):
         return pd.concat(runs)
     # pandas joins categories that differ into plain values, and codes would then pass for numbers.
-    return pd.concat(runs).astype(dict.fromkeys(runs[0].select_dtypes("category"), "category"))
+    frame, before = pd.concat(runs), runs[0].select_dtypes("category")
+    for name, values in before.items():
+        if values.cat.ordered and frame[name].dtype != values.dtype:
+            raise ValueError(
+                f"Column {name!r} differs in its order from one partition to another. Give it one type."
+            )
+    return frame.astype(dict.fromkeys(before, "category"))
+
+
+def with_types(X: pd.DataFrame, categorical: Collection[int], reducer: Reducer) -> pd.DataFrame:
+    """Dask turns dates, times and decimals into text. Turn back a column that spells one of them in every row."""
+    texts = {
+        j: values.dropna().drop_duplicates()
+        for j, (_, values) in enumerate(X.items())
+        if j not in categorical
+        and isinstance(values.dtype, pd.StringDtype)
+        and values.dtype.na_value is pd.NA
+    }
+    shown, refuted = set(), set()
+    for j, values in texts.items():
+        for kind, (pattern, mark, _) in SPELT.items():
+            if not values.str.fullmatch(pattern).all():
+                refuted.add((j, kind))
+            elif values.str.contains(mark, regex=False).any():
+                shown.add((j, kind))
+    X = X.copy(deep=False)
+    for j, kind in reducer.combine(shown, set.union) - reducer.combine(refuted, set.union):
+        X.isetitem(j, SPELT[kind][2](X.iloc[:, j]))
+    return X

@@ -30,7 +30,7 @@ def _mapped(model: Any, method: str, X: Any, base_margin: Any = None, **options:
     model = copy.copy(model).set_params(n_jobs=1)  # Dask runs a part on each thread
     is_array = isinstance(X, da.Array)
     # One row of missing values shows the output's type and shape, and finds wrong columns before any work.
-    blank = np.full((1, X.shape[1]), np.nan) if is_array else pd.DataFrame(None, [0], X.columns)
+    blank = np.full((1, X.shape[1]), np.nan) if is_array else pd.DataFrame("", [0], X.columns)
     sample = getattr(model, method)(blank, **options)
     job = dask.delayed((model, method, options, sample[:0]), traverse=False)
     if not is_array:

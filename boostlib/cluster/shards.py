@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
 from sklearn.base import clone
 
+from boostlib.binning.encoding import Columns, labels_of
 from boostlib.boosting.journal import Journal
 from boostlib.boosting.models import Sum
 from boostlib.boosting.training import History
+from boostlib.cluster.parts import with_types
 from boostlib.estimators.newton_classifier import NewtonBoostClassifier
 from boostlib.estimators.newton_regressor import NewtonBoostRegressor
 from boostlib.estimators.parameters import refuse_changed, with_defaults
@@ -51,6 +54,9 @@ class Shard:
         self, reducer: Reducer, part: dict[str, Any], eval_set: Any = None, **lists: Any
     ) -> dict[str, Any]:
         """Train together with the other shards, and return the fitted attributes."""
+        if isinstance(X := part["X"], pd.DataFrame):
+            declared = self.model._declared_categories(Columns(X.shape[1], labels_of(X)))
+            part = part | {"X": with_types(X, declared, reducer)}
 
         def train(fresh: Any) -> None:
             self._training = fresh

@@ -1,8 +1,10 @@
 """Training on a real scheduler, with two worker processes on loopback."""
 
+import datetime
 import os
 import signal
 import time
+from decimal import Decimal
 
 import dask.array as da
 import dask.dataframe as dd
@@ -15,6 +17,7 @@ from sklearn.base import clone
 
 from boostlib import GBDTClassifier, NewtonBoostClassifier, NewtonBoostRegressor, cluster
 from boostlib.cluster import driver
+from boostlib.cluster.parts import joined
 from boostlib.formulas.losses import SquaredError
 
 LOCAL = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -146,6 +149,32 @@ def test_a_parquet_folder_trains_and_predicts_as_the_frame_does(client, tmp_path
     assert model.columns_ == want.columns_
     predicted = cluster.predict(model, rows[features], base_margin=np.log(rows.years))
     assert_allclose(predicted.compute(), want.predict(frame[features], base_margin=np.log(frame.years)))
+
+
+def test_columns_that_dask_turns_into_text_keep_their_meaning(client):
+    draws = np.random.default_rng(0).integers(0, 200, (5, 600))
+    frame = pd.DataFrame(
+        {
+            "day": [datetime.date(2020, 1, 1) + datetime.timedelta(int(k)) for k in draws[0]],
+            "at": [datetime.time(k // 60, k % 60) for k in draws[1]],
+            "price": [None] * 300 + [Decimal(int(k)) / 4 for k in draws[2, 300:]],
+            "version": [f"1.{k % 12}" for k in draws[3]],
+            "grade": pd.Categorical.from_codes(draws[4] % 3, ["low", "mid", "high", "top"], ordered=True),
+        }
+    )
+    y, model = draws.sum(axis=0), NewtonBoostRegressor(n_estimators=4, categorical_features=["version"])
+    rows, want = dd.from_pandas(frame.assign(y=y), npartitions=4), clone(model).fit(frame, y)
+    cluster.fit(model, rows[list(frame)], rows.y)
+    assert model.columns_ == want.columns_
+    assert_allclose(cluster.predict(model, rows[list(frame)]).compute(), want.predict(frame))
+
+
+def test_partitions_that_order_a_scale_differently_are_refused():
+    runs = [
+        {"X": pd.DataFrame({"c": pd.Categorical([*"ab"], [*order], ordered=True)})} for order in ("ab", "ba")
+    ]
+    with pytest.raises(ValueError, match="'c' differs in its order"):
+        joined(runs)
 
 
 def test_predictions_are_lazy_and_keep_their_rows(client):
