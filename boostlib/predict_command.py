@@ -1,10 +1,12 @@
 """`boostlib predict`: a saved model's predictions for the rows of a file, as CSV."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,18 +16,14 @@ from boostlib.datasets.cells import Cells
 from boostlib.datasets.options import Options
 from boostlib.datasets.reading import naming
 from boostlib.datasets.writing import write_csv
-from boostlib.estimators.file_rows import (
-    cells_for,
-    features_for,
-    without,
-)
+from boostlib.estimators.file_rows import cells_for, features_for, without
 from boostlib.experiments.records import MODEL_FILE
 
 
 def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: Options) -> int:
     """Print the predictions, and return the exit status. Nothing is printed unless every row has one."""
     model = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
-    with naming(path):
+    with naming(path), warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         cells = cells_for(model, path, options)
         given = [cells.find(name) for name in dict.fromkeys(identifiers)]
         X = features_for(model, without(cells, options.drop), given, options)
@@ -34,7 +32,8 @@ def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: O
         if clash := answers.keys() & {column.name for column in given}:
             raise ValueError(f"The output has a column {min(clash)!r} of its own. Rename the identifier.")
         table = pa.table({column.name: pc.utf8_trim(column.spelt, " ") for column in given} | answers)
-    for note in _notes(model, X, cells):
+        notes = _notes(model, X, cells)
+    for note in dict.fromkeys([*(str(warning.message) for warning in caught), *notes]):
         print(f"boostlib: {note}", file=sys.stderr)
     write_csv(table, sys.stdout)
     return 0
@@ -57,14 +56,14 @@ def _answers(model: Any, X: pd.DataFrame) -> dict[str, pa.Array]:
 
 
 def _notes(model: Any, X: pd.DataFrame, cells: Cells) -> list[str]:
-    notes = []
+    notes = list(cells.notes)
     if model.columns_.labels is None and cells.has_header:
         notes.append(f"The columns are taken by position, starting with {next(iter(cells.columns))!r}.")
     if len(empty := X.index[X.isna().all(axis=1)]):
         notes.append(f"No feature has a value in {len(empty):,} of {len(X):,} rows, such as line {empty[0]}.")
     for j in model.columns_.categorical:
         column, values = model.columns_[j], X.iloc[:, j].dropna()
-        if len(unseen := values[~values.isin(column.categories)]):
+        if len(unseen := values[np.isnan(column.encode(values))]):
             notes.append(
                 f"{column} has categories that the model does not know in {len(unseen):,} of {len(X):,} rows, "
                 f"such as {str(unseen.iloc[0])[:80]!r} in line {unseen.index[0]}. They count as missing."

@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 import boostlib
 from boostlib import DecisionTreeClassifier, DecisionTreeRegressor, GBDTClassifier, NewtonBoostRegressor
 from boostlib.cli import main
-from boostlib.datasets import load_dataset
+from boostlib.datasets import load_dataset, read_table
 
 RELEASED = Path(__file__).parent / "estimators/released_models"
 # A full tree learns this sum exactly, so each prediction shows how every cell was read.
@@ -235,6 +235,27 @@ def test_a_released_model_of_a_table_reads_new_rows_as_it_did(predict, name):
     found = predict((folder / "new.csv").read_bytes(), model=folder / f"{name}.json")
     found = pd.read_csv(io.StringIO(pd.DataFrame(found).to_csv(index=False)))
     pd.testing.assert_frame_equal(found, pd.read_csv(folder / f"{name}.csv"), rtol=1e-12)
+
+
+def test_a_released_model_in_lower_case_takes_the_files_own_spellings(predict):
+    folder = RELEASED / "version_2/tables"
+    new, model = folder / "spellings_new.csv", boostlib.load_model(folder / "spellings.json")
+    expected = pd.read_csv(folder / "spellings.csv", dtype=str)["prediction"].map(float)
+    assert_array_equal(
+        np.array(predict(new.read_bytes(), model=folder / "spellings.json")["prediction"], float), expected
+    )
+    assert predict.notes == ""
+    for frame in read_table(new, like=model.reading_), pd.read_csv(new, keep_default_na=False):
+        assert_array_equal(model.predict(frame), expected)
+    with pytest.warns(UserWarning, match="lower case"), pytest.raises(ValueError, match="holds dates"):
+        model.save_xgboost("for_xgboost.json")
+
+
+def test_what_is_no_row_is_left_out_with_a_note(predict):
+    train(task="regression")
+    found = predict("town,kids,rent\nKöln,2,1.5\nIsle of Man,,\n,,\nSource: the agents,,\n")
+    assert found["prediction"] == ["111", "333"]
+    assert "What follows line 3 is left out" in predict.notes
 
 
 @pytest.mark.parametrize("old", [("yes", "no"), ("True", "False")])

@@ -11,13 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.arrays import Array
-from boostlib.datasets.spelling import MISSING
+from boostlib.datasets.cells import MISSING
 
-_SIGN = "[-+−]"
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF) )"
+_SIGN = "[-+−–]"
+_MONEY = "[$€£¥₹₩₽₺₪₱₫฿₦₴]"
+_CURRENCY = rf"[A-Z]{{0,2}}{_MONEY}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?"
+# Of several words, each is short or in lower case: 12 sq ft is an amount, and 12 Main St is not.
+_WORD = r"(?:[a-z]{1,12}|[A-Za-z]{1,3})\.?"
+_UNIT = (
+    rf"(?:{_MONEY}|[%‰°]|°?[^\W\d_]{{1,12}}[23.]?|{_WORD}(?:(?: |(?<=\.)){_WORD}){{1,2}})?(?: ?/ ?\w{{1,7}})?"
+)
 _AMOUNT = re.compile(
-    rf"[-+−(]?({_CURRENCY})? ?[-+−(]?[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)? ?"
-    r"([$€£¥₹₩₽₺₪%‰]|°?[^\W\d_]{1,10}(?:/\w{1,3})?)?\)?"
+    rf"[-+−–(]?({_CURRENCY})? ?[-+−–(]?[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)?[-)]? ?({_UNIT})\)?"
 )
 _USUAL_MARKS = pa.array(
     sorted({form(mark) for mark in MISSING for form in (str.lower, str.upper, str.title)} | {"NaN"})
@@ -33,21 +38,35 @@ def _unsigned(decimal: str, thousands: str) -> str:
 
 _OTHER_MARK = {".": ",", ",": "."}
 _UNSIGNED = {decimal: _unsigned(decimal, thousands) for decimal, thousands in _OTHER_MARK.items()}
-_NUMBER = {decimal: re.compile(f"{_SIGN}?{pattern}") for decimal, pattern in _UNSIGNED.items()}
+_NUMBER = {decimal: re.compile(f"{_SIGN}?{pattern}", re.ASCII) for decimal, pattern in _UNSIGNED.items()}
 
 
 def units(texts: pd.Series) -> Counter[str]:
     """Count the units of the amounts among the first texts. A plain number has the unit ""."""
     matches = filter(None, map(_AMOUNT.fullmatch, texts.iloc[:200].tolist()))
-    return Counter((match[1] or match[2] or "").strip() for match in matches)
+    return Counter((match[1] or "") + match[2] for match in matches)
+
+
+def _parts(unit: str) -> tuple[str, str]:
+    """A unit's currency, which may stand before the number, and the rest: $ and /h in $12/h."""
+    currency = re.match(_CURRENCY, unit)
+    return (currency[0], unit[currency.end() :]) if currency else ("", unit)
 
 
 def _pattern(decimal: str, unit: str) -> str:
-    number, sign = _UNSIGNED[decimal], re.escape(unit)
+    """Accountants put a negative amount in brackets or its minus last, and write no money as $ -."""
+    number, (currency, rest) = _UNSIGNED[decimal], map(re.escape, _parts(unit))
+
+    def signed(amount: str) -> str:
+        return rf"(?:{_SIGN}?{amount}|\({amount}\)|{amount}-)"
+
     if not unit:
-        return f"(?:{_SIGN}?{number})"
-    before = rf"{_SIGN}?{sign} ?{number}|{sign} ?{_SIGN}{number}|\({sign} ?{number}\)|{sign} ?\({number}\)"
-    return rf"(?:{before}|{_SIGN}?{number} ?{sign}|\({number} ?{sign}\)|0)"
+        return signed(number)
+    forms = [signed(f"{number} ?{currency} ?{rest}"), f"{signed(number)} ?{currency} ?{rest}", "0"]
+    if currency:
+        forms += [signed(f"{currency} ?{number} ?{rest}"), f"{currency} ?{signed(number)} ?{rest}"]
+        forms += [f"{currency} ?-|- ?{currency}"]
+    return f"(?:{'|'.join(forms)})"
 
 
 def with_decimal(texts: pd.Series, decimal: str, unit: str) -> pd.Series:
@@ -61,19 +80,21 @@ def with_units(texts: pd.Series, units: Iterable[str]) -> pd.Series:
 
 
 def amounts(texts: pd.Series, decimal: str, unit: str) -> pd.Series:
-    """The values of texts that `with_decimal` chose. Accountants put a negative one in brackets."""
-    changes = dict.fromkeys([unit, _OTHER_MARK[decimal], " ", "'", "’", ")"], "") | {"(": "-", "−": "-"}
+    """The values of texts that `with_decimal` chose."""
+    changes = dict.fromkeys([*_parts(unit), _OTHER_MARK[decimal], " ", "'", "’", ")"], "")
     cells = pa.table({"": texts})[0]
-    for old, new in (changes | {decimal: "."}).items():
+    for old, new in (changes | dict.fromkeys("(−–", "-") | {decimal: "."}).items():
         if old != new and _holds(cells, old):
             cells = pc.replace_substring(cells, old, new)
+    if pc.any(pc.ends_with(cells, "-")).as_py():
+        cells = pc.replace_substring_regex(cells, "^(.*)-$", r"-0\1")
     values = pd.Series(cells.cast(pa.float64()).to_numpy(), texts.index)
     return values[np.isfinite(values)]
 
 
 def shown_decimal(texts: list[str]) -> str | None:
     """The decimal mark with which more of the texts are numbers, if there is one."""
-    texts = [text.strip("$€£% ") for text in texts if text.casefold() not in MISSING]
+    texts = [text.strip("$€£%() ") for text in texts if text.casefold() not in MISSING]
     point, comma = (sum(bool(_NUMBER[mark].fullmatch(text)) for text in texts) for mark in ".,")
     if point == comma or 2 * max(point, comma) <= len(texts):
         return None

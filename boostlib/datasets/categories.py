@@ -5,17 +5,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boostlib.datasets.cells import Column
-from boostlib.datasets.spelling import MISSING, REGIONS
+from boostlib.datasets.cells import MISSING, Column
+from boostlib.spelling import tidy
 
+REGIONS = {"eu", "emea", "apac", "europe", "asia"}  # beside these, NA is North America
 _MAX_GRADES = 30
 # None, Nat and - are often values, so in text they never mark a missing one.
 _MISSING_TEXT = {mark.removesuffix(".") for mark in MISSING} - {"none", "nat", "-", "--"}
+_CODE = r"[A-Z][A-Z\d ./_-]*\d[A-Z\d.]*"
+_WHOLE_CODE = rf"(?:{_CODE}|[A-Za-z][\w./-]*\d[\w./-]*|\d+[A-JLN-Za-f]|\d+[A-Z/_-][\w/-]*\d|\d+(?:, ?\d\d?)+)"
 _BAND = r"(?i)[<>≤≥]=? ?\d+|\d+ ?(?:\+|plus|(?:or |and )?(?:more|over|less|fewer|older))|\d+ ?(?:-|–|to) ?\d+"
 
 
 def categories(column: Column, exact: bool, na_is_value: bool) -> pd.Series:
-    """A value's spelling does not depend on the other rows, so it is the same in every file."""
+    """Each spelling is a category. They are sorted, unless the file declares their order."""
     places, texts = column.distinct
     keys = texts if exact else pc.ascii_rtrim(pc.ascii_lower(texts), ". ")
     marks = {""} if exact else _MISSING_TEXT - ({"na"} if na_is_value else set())
@@ -25,6 +28,10 @@ def categories(column: Column, exact: bool, na_is_value: bool) -> pd.Series:
     ranks[order] = np.arange(len(order))
     codes = ranks[np.asarray(encoded.indices.fill_null(-1))].take(places)
     values = pd.Categorical.from_codes(codes, pd.Index(encoded.dictionary.take(order), "str"), validate=False)
+    if getattr(column.cells.type, "ordered", False) and column.cells.num_chunks:
+        levels = column.cells.unify_dictionaries().chunk(0).dictionary.cast(pa.string()).to_pylist()
+        kept = (level for level in dict.fromkeys(map(tidy, levels)) if level.lower() not in marks)
+        values = values.set_categories(list(kept), ordered=True)
     return pd.Series(values, column.lines, name=column.name, copy=False)
 
 
@@ -46,20 +53,10 @@ def are_codes(column: Column, numbers: pd.Series, strays: pd.Series) -> bool:
     """Tell whether a column that is mostly numbers holds tickets, diagnoses or grades, and no measurements."""
     if strays.str.fullmatch(r"(?i)#.*[!?#]|[-+]?inf(?:inity)?").any():
         return False
-    whole = numbers.str.isdecimal().all()
-    if whole and len(numbers) + len(strays) <= _MAX_GRADES:
-        are_letters = len(strays) > 1 and strays.str.fullmatch("[A-Z]").all()
-        if are_letters or column.count(strays) >= 2 * len(strays):
-            return True
-    # 12 kg, 12k, ca. 12 and 1,2 are numbers badly written.
-    shape = r"[A-Z][A-Z\d ./_-]*\d[A-Z\d.]*"
-    if whole:
-        shape += r"|[A-Za-z][\w./-]*\d[\w./-]*|[A-Z][^a-z ]* .*\d|\d+[A-JLN-Za-f]|\d+[A-Z/_-][\w/-]*\d"
-    codes = strays[strays.str.fullmatch(f"(?:{shape})")]
-    if 2 * len(codes) < len(strays):
-        return False
-    # One odd cell is more likely a slip, unless it is a serial number with a prefix.
-    is_serial = (
-        whole and numbers.str.len().nunique() == 1 and len(numbers.iloc[0]) > 3 and codes.iloc[0][0].isalpha()
-    )
-    return bool(len(codes) > 1 or column.count(codes) >= 5 or is_serial)
+    whole = numbers.str.fullmatch(r"\d+(?:,\d)?").all()
+    if whole and len(numbers) + len(strays) <= _MAX_GRADES:  # so few lose nothing as categories
+        return column.count(strays) > 1
+    # 12 kg, 12k and ca. 12 are numbers badly written.
+    codes = strays.str.fullmatch(_WHOLE_CODE if whole else _CODE).sum()
+    is_serial = whole and numbers.str.len().nunique() == 1  # otherwise one odd cell is more likely a slip
+    return bool(2 * codes >= len(strays) and (column.count(strays) > 1 or is_serial))

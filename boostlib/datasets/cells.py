@@ -2,7 +2,10 @@
 
 import difflib
 import itertools
-from collections.abc import Collection
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,11 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.arrays import Array
-from boostlib.datasets.spelling import MISSING, column_key, tidy_all
+from boostlib.spelling import Matcher, fold, tidy
 
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 100_000
+# These mean "missing" among numbers and dates. `categories.py` judges them in text, and `labels.py` in a target.
+MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "none", "?", "-", "--", "."}
+NO_TOTALS = "Delete it, and any other totals or subtotals."
 _MISSING = pa.array(MISSING)
+_FOREIGN_DIGIT = re.compile(r"(?![0-9])\d|[！-～]")
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -35,11 +42,13 @@ class Column:
     cells: pa.ChunkedArray  # text, with null for an empty cell. Parquet's may have other types.
     lines: pd.Index  # where each row starts in the file
     decimal: str | None = None  # if the file's format settles it
+    shows_percent: bool = False  # whether a workbook shows these fractions as percentages
+    has_formulas: bool = False  # whether a workbook stores no value for some, which then begin with =
 
     @property
     def is_text(self) -> bool:
         kind = getattr(self.cells.type, "value_type", self.cells.type)  # of a dictionary
-        return kind in (pa.string(), pa.large_string(), pa.string_view())
+        return kind in (pa.string(), pa.large_string())
 
     @property
     def spelt(self) -> pa.ChunkedArray:
@@ -54,7 +63,9 @@ class Column:
     def distinct(self) -> tuple[Array, pa.Array]:
         """Each row's place among the column's spellings, and those, tidied, in the order in which they occur."""
         encoded = self.spelt.dictionary_encode("encode").combine_chunks()
-        return encoded.indices.to_numpy(), tidy_all(encoded.dictionary.fill_null(""))
+        texts = pc.ascii_trim(encoded.dictionary.fill_null(""), " ")
+        is_untidy = pc.or_(pc.invert(pc.ascii_is_printable(texts)), pc.match_substring(texts, "  "))
+        return encoded.indices.to_numpy(), _where(is_untidy, texts, tidy)
 
     @cached_property
     def texts(self) -> pd.Series:
@@ -62,9 +73,10 @@ class Column:
 
     @cached_property
     def present(self) -> pd.Series:
-        """The `texts` that are no mark for a missing value."""
-        is_mark = pc.is_in(pc.ascii_lower(self.distinct[1]), _MISSING)
-        return self.texts[~np.asarray(is_mark)] if is_mark.true_count else self.texts
+        """The `texts` that are no mark for a missing value, with the digits and signs of ASCII."""
+        texts = _where(pc.invert(pc.string_is_ascii(self.distinct[1])), self.distinct[1], _with_plain_digits)
+        is_mark, present = pc.is_in(pc.ascii_lower(texts), _MISSING), pd.Series(texts, dtype="str")
+        return present[~np.asarray(is_mark)] if is_mark.true_count else present
 
     @cached_property
     def _counts(self) -> Array:
@@ -84,6 +96,13 @@ class Column:
         line = self.lines[np.argmax(self.distinct[0] == texts.index[0])]
         return f"{str(self.lines.name).title()} {line} has {texts.iloc[0][:80]!r} in column {self.name!r}"
 
+    def refuse_formulas(self) -> None:
+        if self.has_formulas and len(formulas := self.texts[self.texts.str.startswith("=")]):
+            raise ValueError(
+                f"{self.locate(formulas)}, a formula whose value is not stored. "
+                "Open the workbook in a spreadsheet and save it, which computes the formulas."
+            )
+
     def take(self, rows: Array) -> "Column":
         return replace(self, cells=self.cells.take(rows), lines=self.lines[rows])
 
@@ -99,12 +118,27 @@ class Column:
         return replace(self, cells=pc.if_else(self.spread(is_mark).to_numpy(), None, self.cells))
 
 
+def _where(chosen: pa.Array, texts: pa.Array, change: Callable[[str], str]) -> pa.Array:
+    """Call Python only for the texts that it might change."""
+    if not chosen.true_count:
+        return texts
+    changed = pa.array(map(change, texts.filter(chosen).to_pylist()), texts.type)
+    return pc.replace_with_mask(texts, chosen, changed)
+
+
+def _with_plain_digits(text: str) -> str:
+    def plain(match: re.Match[str]) -> str:
+        return str(unicodedata.decimal(match[0], unicodedata.normalize("NFKC", match[0])))
+
+    return _FOREIGN_DIGIT.sub(plain, text)
+
+
 @dataclass(frozen=True)
 class Cells:
     columns: dict[str, Column]
     has_header: bool = True  # if not, the columns are named by position, from 1
     separator: str | None = None  # None in a workbook or in Parquet
-    sheet: str | None = None
+    notes: Sequence[str] = ()  # what the file held besides the table
 
     @cached_property
     def padding(self) -> list[str]:
@@ -112,27 +146,36 @@ class Cells:
         last_first = [] if self.has_header else reversed(self.columns.values())
         return [column.name for column in itertools.takewhile(lambda c: (c.texts == "").all(), last_first)]
 
-    def find(self, name: str, taken: Collection[str] = ()) -> Column:
-        """The column of that name. Letter case counts only where it tells two columns apart.
+    def find(self, name: str) -> Column:
+        return self.columns.get(name) or self.find_all([name])[name]
 
-        A refusal suggests none of the names that are `taken`.
-        """
-        if name in self.columns:
-            return self.columns[name]
-        key = column_key(name)
-        matches = [other for other in self.columns if column_key(other) == key]
-        if len(matches) == 1:
-            return self.columns[matches[0]]
-        keys = {column_key(other): other for other in self.columns}
-        for other in taken:
-            keys.pop(column_key(other), None)
-        if not self.has_header:
-            hint = (
-                "The first line looks like a row of data, so the columns are named by position, "
-                f"1 to {len(self.columns)}. If it is a header, give --header."
-            )
-        elif close := matches or [keys[other] for other in difflib.get_close_matches(key, keys, n=1)]:
-            hint = f"Did you mean {' or '.join(map(repr, close))}?"
-        else:
-            hint = f"The header starts with {list(self.columns)[:12]}."
-        raise ValueError(f"There is no column {name!r}. {hint}")
+    def find_all(self, names: Sequence[str]) -> dict[str, Column]:
+        columns, places = list(self.columns.values()), find_names(names, list(self.columns), self.has_header)
+        return {name: columns[place] for name, place in zip(names, places, strict=True)}
+
+
+def find_names(names: Sequence[str], header: Sequence[str], has_header: bool = True) -> list[int]:
+    """The place of each name in the header. Its spelling counts only where that tells two columns apart."""
+    matcher, counts, found = Matcher(header), Counter(header), dict[int, str]()
+    for name in names:
+        places = matcher.places(name)
+        places = [place for place in places if header[place].casefold() == name.casefold()] or places
+        if places and (count := counts[header[places[0]]]) > 1:
+            raise ValueError(f"{count} columns are named {header[places[0]]!r}. Rename all but one.")
+        if len(places) != 1:
+            taken = {*map(fold, names)}
+            others = {other.lower(): other for other in header if fold(other) not in taken}
+            close = [others[other] for other in difflib.get_close_matches(name.lower(), others, n=1)]
+            if not has_header:
+                hint = (
+                    "The first line looks like a row of data, so the columns are named by position, "
+                    f"1 to {len(header)}. If it is a header, give --header."
+                )
+            elif close := [header[place] for place in places] or close:
+                hint = f"Did you mean {' or '.join(map(repr, close))}?"
+            else:
+                hint = f"The header starts with {list(header[:12])}."
+            raise ValueError(f"There is no column {name!r}. {hint}")
+        if found.setdefault(places[0], name) != name:
+            raise ValueError(f"There must be a column {found[places[0]]!r} and another, {name!r}.")
+    return list(found)

@@ -1,8 +1,8 @@
 """What a column means: numbers, booleans, dates, times or categories. An ambiguous one is refused, not guessed."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,14 +12,16 @@ import pyarrow.compute as pc
 
 from boostlib.datasets import amounts, dates
 from boostlib.datasets.categories import are_bands, are_codes, categories, has_na_as_value
-from boostlib.datasets.cells import Column
+from boostlib.datasets.cells import MISSING, Column
 
 _FEW = 20
 _MAX_UNITS = 5
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _MEASURE = r"\d[., ]|[$€£¥%]|\d(?!st|nd|rd|th)[a-z]{2}$"
 # How an amount, a time or a date begins: with a digit, perhaps after signs, a currency, a weekday or a month.
-_NUMERAL_START = re.compile(rf"(?i)\W*(?:[a-z]{{1,3}}\W+|{dates.WEEKDAY})?(?:{dates.MONTH}\W*)?\d")
+_NUMERAL_START = re.compile(
+    rf"(?i)\W*(?:[a-z]{{1,3}}\W+|{dates.WEEKDAY})?(?:{dates.MONTH}\W*|[a-z]{{1,3}})?\d"
+)
 _MISSING_REMEDY = "name it in --missing if it marks a missing value"
 
 
@@ -34,6 +36,8 @@ class Reading:
     exact: bool = False  # whether categories keep their spelling
     na_is_value: bool = False
     has_thousands: bool = False  # whether points separate thousands, which pandas misreads
+    has_zone: bool | None = None  # whether dates name a zone. None in UTC, which matches either.
+    shows_percent: bool = False  # whether a workbook showed these fractions as percentages
 
     def __post_init__(self) -> None:
         choices = {
@@ -44,6 +48,8 @@ class Reading:
             "exact": (False, True),
             "na_is_value": (False, True),
             "has_thousands": (False, True),
+            "has_zone": (None, False, True),
+            "shows_percent": (False, True),
         }
         for name, allowed in choices.items():
             if getattr(self, name) not in allowed:
@@ -74,9 +80,22 @@ class ColumnReader:
 
     def infer(self, column: Column) -> Typed:
         """Read a column as the kind that all its values are. Refuse one in which only most of them are."""
-        if typed := _without_judgement(column, lambda: column.decimal or self._likely_decimal(None)):
+        column.refuse_formulas()
+        values, reading = self._infer(column)
+        has_zone = _has_zone(column) if reading.kind == "dates" else None
+        return values, replace(
+            reading, has_zone=has_zone, shows_percent=column.shows_percent and not reading.unit
+        )
+
+    def _infer(self, column: Column) -> Typed:
+        if _could_be_days(column) and len(values := dates.moments(column.present)["ymd"]) == len(
+            column.present
+        ):
+            return self._inferred(column, values, Reading("dates"))
+        typed = _without_judgement(column, lambda: column.decimal or self._likely_decimal(None))
+        if typed and not self._is_odd_one_out(column, typed[1].decimal):
             return typed
-        texts = column.present
+        texts, typed = column.present, None
         if texts.empty:
             return self.read(column, Reading("categories" if _is_none(column) else "numbers"))
         first = pa.array(texts)[:200].to_pylist()
@@ -88,8 +107,19 @@ class ColumnReader:
 
     def read(self, column: Column, reading: Reading) -> Typed:
         """Read a column as the given kind, however few its rows."""
+        column.refuse_formulas()
         if reading.kind == "categories":
             return categories(column, reading.exact, reading.na_is_value), reading
+        # A workbook stores 45% as 0.45, and its export to CSV writes 45%.
+        if reading.unit == "%" and column.shows_percent:
+            return (100 * self.read(column, replace(reading, unit=""))[0]).round(12), reading
+        if reading.shows_percent and column.present.str.endswith(("%", "%)")).any():
+            return self.read(column, Reading("numbers", reading.decimal, "%"))[0] / 100, reading
+        if reading.kind == "dates" and {reading.has_zone, _has_zone(column)} == {True, False}:
+            raise ValueError(
+                f"The dates in column {column.name!r} have {'no' if reading.has_zone else 'a'} time zone, but in "
+                f"training they had {'one. Add it, as in 09:30+09:00' if reading.has_zone else 'none. Remove it'}."
+            )
         typed = _without_judgement(column, lambda: column.decimal or self._likely_decimal(reading.decimal))
         if typed and typed[1].kind == reading.kind and reading.unit != "%":  # 0.5 could be 50%
             return typed[0], reading
@@ -100,6 +130,12 @@ class ColumnReader:
         else:
             values = (_booleans if reading.kind == "booleans" else dates.times)(column.present)
         return _complete(column, values, reading, f"or {_MISSING_REMEDY}.")
+
+    def _is_odd_one_out(self, column: Column, decimal: str | None) -> bool:
+        """Tell whether a column has decimal commas where others have points, so that 1,2 may be a list."""
+        if decimal != "," or self.decimal or self.separator == ";":
+            return False
+        return "." in self._first_decimals
 
     @property
     def _remedy(self) -> str:
@@ -115,7 +151,7 @@ class ColumnReader:
         if not units:
             return None
         unit = units.most_common(1)[0][0]
-        if unit.isalpha() and (_has_few_values(column) or not _are_measures(texts)):
+        if unit.replace(" ", "").isalnum() and (_has_few_values(column) or not _are_measures(texts)):
             return None  # 36 months, 1st and 12B
         numbers = amounts.with_units(texts, [unit])
         strays = texts.drop(numbers.index)
@@ -131,6 +167,13 @@ class ColumnReader:
         if len(strays) and not unit and _are_categories(column, numbers, strays, not self.is_for_target):
             return None
         values, decimal = self._numbers(column, unit, None)
+        if not unit and self._is_odd_one_out(column, decimal):
+            if len(texts) <= len(column.lines) / 2:
+                return None
+            raise ValueError(
+                f"{column.locate(texts[texts.str.contains(',')])}, but other columns have decimal points. "
+                f"Give --decimal , if it is a number, {self._remedy}"
+            )
         has_thousands = decimal == "," and not unit and bool(texts.str.contains(".", regex=False).any())
         return self._inferred(column, values, Reading("numbers", decimal, unit, has_thousands=has_thousands))
 
@@ -177,12 +220,18 @@ class ColumnReader:
         return self.decimal or self._first_decimal or earlier or usual
 
     @cached_property
+    def _first_decimals(self) -> set[str | None]:
+        texts = filter(_is_text, self.columns)
+        return {amounts.shown_decimal(amounts.first_texts(column.cells)) for column in texts} - {None}
+
+    @property
     def _first_decimal(self) -> str | None:
-        return _agreed_decimal(amounts.first_texts(column.cells) for column in filter(_is_text, self.columns))
+        return _only(self._first_decimals)
 
     @cached_property
     def _any_decimal(self) -> str | None:
-        return _agreed_decimal(column.present.tolist() for column in filter(_is_text, self.columns))
+        texts = filter(_is_text, self.columns)
+        return _only({amounts.shown_decimal(column.present.tolist()) for column in texts} - {None})
 
     def _dates(
         self, column: Column, readings: dict[str, pd.Series], earlier: str | None
@@ -215,9 +264,27 @@ class ColumnReader:
         return values, order or (best[0] if is_settled else None)
 
 
-def _agreed_decimal(columns: Iterable[list[str]]) -> str | None:
-    marks = set(map(amounts.shown_decimal, columns)) - {None}
-    return marks.pop() if len(marks) == 1 else None
+def _only(marks: set[str | None]) -> str | None:
+    return next(iter(marks)) if len(marks) == 1 else None
+
+
+def _could_be_days(column: Column) -> bool:
+    """Tell whether the first numbers look like 20240131 or 01.2024."""
+    if not (_is_text(column) or pa.types.is_integer(column.cells.type) or column.cells.type == pa.float64()):
+        return False
+    first = (text.strip() for text in column.cells[:40].drop_null().cast(pa.string()).to_pylist())
+    matches = [dates.AS_NUMBER.fullmatch(text) for text in first if text.lower() not in MISSING]
+    return bool(matches) and all(matches)
+
+
+def _has_zone(column: Column) -> bool | None:
+    is_typed = not column.is_text and pa.types.is_temporal(column.cells.type)
+    zones = dates.zones(column.cells if is_typed else pc.unique(column.spelt))
+    if {True, False} <= zones:
+        raise ValueError(
+            f"In column {column.name!r} some dates have a time zone and some have none. Give all one."
+        )
+    return True if True in zones else False if False in zones else None
 
 
 def _without_judgement(column: Column, decimal: Callable[[], str | None]) -> Typed | None:
@@ -231,7 +298,7 @@ def _without_judgement(column: Column, decimal: Callable[[], str | None]) -> Typ
         values, reading = plain[0], Reading("numbers", plain[1])
     elif types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
         values, reading = cells.cast(pa.float64(), safe=False).to_numpy(), Reading("numbers")
-        if (np.abs(values) >= (2**53 if types.is_integer(kind) else np.inf)).any():
+        if (np.abs(values) >= (np.inf if types.is_floating(kind) else 2**53)).any():
             return None
     elif types.is_timestamp(kind) or types.is_date(kind):
         values, reading = pc.cast(cells, pa.timestamp("us"), safe=False).to_numpy(), Reading("dates")

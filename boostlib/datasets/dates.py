@@ -1,6 +1,7 @@
 """Dates and times of day, in the spellings that people and programs use."""
 
 import contextlib
+import datetime
 import re
 
 import pandas as pd
@@ -16,6 +17,10 @@ MONTH = (
 )
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _YEAR = r"(?:\d{4}|\d\d)"
+_PERIOD = (
+    r"(?:19|20)\d\d(?:[-/]\d\d|[-/ ]?(?:[mw]\d\d?|q[1-4]|h[12]))"
+    r"|(?:\d\d?[-/.]|(?:q[1-4]|h[12]|[1-4]q)[-/ ]?)(?:19|20)\d\d"
+)
 _DATES = [
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     r"\d\d?[-/.]\d\d?[-/.]\d{4}",
@@ -25,18 +30,26 @@ _DATES = [
     rf"{MONTH}\.?[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
     rf"\d{{4}}[-/ ]{MONTH}(?:[-/ ]\d\d?)?",
     rf"{MONTH}\.?[-/ ]\d{{4}}",
-    r"(?:19|20)\d\d-\d\d",
+    rf"{MONTH}-\d\d",  # as spreadsheets write a month
+    r"\d{8}",
+    _PERIOD,
 ]
+# Dates that would pass for numbers.
+AS_NUMBER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|[01]\d\.(19|20)\d\d")
+_MONTHS_IN = {"": 1, "m": 1, "q": 3, "h": 6}
 WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
-_ZONE = r"z|utc|gmt|[-+]\d\d(?::?\d\d)?"
+_HOURS_AHEAD = {"cet": 1, "cest": 2, "bst": 1, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11}
+_HOURS_AHEAD |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_OFFSET = r"[-+]\d\d?(?::?\d\d)?"
+_ZONE = rf"z|(?:utc|gmt)(?:{_OFFSET})?|{_OFFSET}(?: [a-z]{{3,4}}|\[[a-z_/]+\])?|{'|'.join(_HOURS_AHEAD)}"
 _MOMENT = rf"(?:{WEEKDAY})?(?P<day>{'|'.join(_DATES)})(?:(?:t|,? |:)(?P<clock>{_CLOCK}) ?(?P<zone>{_ZONE})?)?"
 _TIME = (
     r"(?:(?P<days>\d{1,5}) days?,? )?(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
 )
 # Formats of a day whose parts are set apart by spaces. The first have one reading whatever the order.
-_CERTAIN = ["%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%Y %b", "%Y %m"]
+_CERTAIN = ["%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%Y %b", "%b %y"]
 _IN_ORDER = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}
 _FIELDS = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"\d\d?", "%b": "[a-z]{3}"}
 _LAST_SHORT_YEAR = 2049
@@ -59,8 +72,8 @@ def moments(texts: pd.Series) -> dict[str, pd.Series]:
         return dict.fromkeys(ORDERS, pd.Series(dtype="M8[us]"))
     codes, clocks = pd.factorize(parts["clock"].replace("", "0:00"))
     time = times(pd.Series(clocks)).reindex(codes).to_numpy()
-    codes, zones = pd.factorize(parts["zone"])
-    time = time - pd.to_timedelta([_minutes_ahead(zone) for zone in zones], "min").to_numpy()[codes]
+    codes, names = pd.factorize(parts["zone"])
+    time = time - pd.to_timedelta([_minutes_ahead(zone) for zone in names], "min").to_numpy()[codes]
     codes, days = pd.factorize(parts["day"])
     return {
         order: pd.Series(midnights.to_numpy()[codes] + time, parts.index).dropna().astype("M8[us]")
@@ -94,16 +107,43 @@ def _extract(texts: pd.Series, pattern: str) -> pd.DataFrame:
 
 
 def _minutes_ahead(zone: str) -> int:
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
-    return (60 * int(digits[:2]) + int(digits[2:])) * (-1 if zone.startswith("-") else 1)
+    if offset := re.search(r"([-+])(\d\d??):?(\d\d)?(?!\d)", zone):
+        return int(f"{offset[1]}1") * (60 * int(offset[2]) + int(offset[3] or 0))
+    return 60 * _HOURS_AHEAD.get(zone, 0)
+
+
+def zones(cells: pa.ChunkedArray) -> set[bool | None]:
+    """Which the dates have: a zone away from UTC (True), UTC (None), or no zone (False)."""
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        zone = getattr(cells.type, "tz", None)
+        return {None if zone in ("UTC", "Etc/UTC", "+00:00") else bool(zone)}
+    found = pc.extract_regex(
+        cells, rf"(?i)^.*?\d(?::\d\d[\d.,]* ?(?:[ap]\.?m\.? ?)?(?P<zone>{_ZONE})| ?[ap]\.?m\.?)? *$"
+    ).drop_null()
+    names = pc.unique(pc.struct_field(found, "zone")).to_pylist()
+    return {bool(name) and (_minutes_ahead(name.lower()) != 0 or None) for name in names}
+
+
+def _first_day(period: str) -> str:
+    """The day on which a period such as 2005q3, 01/2005 or 2005-w07 begins."""
+    year = re.search(r"^(19|20)\d\d|\d{4}$", period)[0]  # type: ignore[index]
+    unit, number = (re.sub(others, "", period.replace(year, "", 1)) for others in ("[^a-z]", r"\D"))
+    with contextlib.suppress(ValueError):
+        if unit == "w":
+            return str(datetime.date.fromisocalendar(int(year), int(number), 1))
+        return str(datetime.date(int(year), (int(number) - 1) * _MONTHS_IN[unit] + 1, 1))
+    return ""
 
 
 def _days(texts: pd.Series) -> dict[str, pd.Series]:
-    spaced = texts.str.replace(r"(\d)(?:st|nd|rd|th)", r"\1", regex=True)
+    spaced = texts.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
+    periods = texts[texts.str.fullmatch(f"(?:{_PERIOD})")]
+    spaced[periods.index] = [*map(_first_day, periods)]
+    spaced = spaced.str.replace(r"(\d)(?:st|nd|rd|th)", r"\1", regex=True)
     spaced = spaced.str.replace(r"([a-z]{3})[a-z]*", r" \1 ", regex=True)
     spaced = spaced.str.replace(r"[-/., ]+", " ", regex=True).str.strip()
     certain = _parse(spaced, _CERTAIN)
-    if texts.str.fullmatch(r"\d{4}-\d\d").all() and all(map(_is_season, texts)):
+    if texts.str.fullmatch(r"\d{4}[-/]\d\d").all() and all(map(_is_season, texts)):
         certain[:] = pd.NaT
     open_ones = spaced[certain.isna()]
     days = {order: certain.fillna(_parse(open_ones, formats)) for order, formats in _IN_ORDER.items()}

@@ -1,97 +1,199 @@
-"""CSV and its kin. The first rows show the separator and the header, and a library splits the rest into cells."""
+"""CSV and its kin. The first lines show the separator and the header, and Arrow splits the text into cells."""
 
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from boostlib.arrays import Array
-from boostlib.datasets.body import name_columns, wrong_length
 from boostlib.datasets.cells import Cells, Column, check_size
-from boostlib.datasets.header import Hints, extent, find_header
-from boostlib.datasets.separators import first_rows, read_rows
-from boostlib.datasets.spelling import tidy
+from boostlib.datasets.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Hints, extent, find_header, table_below
+from boostlib.spelling import fold
 
+_SEPARATORS = "\t;,| "  # a tie goes to the first: 1,5;2,5 is two cells
+_NO_SEPARATOR = "\x1f"  # for a single column
+_FIRST_LINES = re.compile(rb"(?:\s*+[^\r\n]++){0,%d}" % (MAX_TITLE_ROWS + SAMPLE_ROWS))
 _ALIGNED_NUMBERS = re.compile(rb" *(?:[\d.-]+  +){3}")
-_BATCH_CELLS = 500_000
+_DECIMAL_COMMA = re.compile(r"\D*[\d. ]+,\d+\D*")
+_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+_LINE_END = r"\r\n|\r|\n"
 
-Split = tuple[list[pa.ChunkedArray], Array]  # the columns as text, and the line in which each row starts
+
+class _Rows(NamedTuple):
+    columns: list[pa.ChunkedArray]  # text, with null for an empty or absent cell
+    lengths: Array  # the number of cells in each row
+    lines: Array  # where each row starts, and then the line after the last
 
 
 def read_delimited(content: bytes, hints: Hints) -> Cells:
     """`content` is UTF-8."""
     if _ALIGNED_NUMBERS.match(content):  # in such a file, a tab is one more space
         content = content.replace(b"\t", b" ")
-    separator, rows = first_rows(content, hints.names)
-    above, header = find_header(rows, hints)
-    first = above + 1 + "".join(rows.get(above, ())).count("\n")
-    below = [row for line, row in rows.items() if line >= first]
+    separator, width = _separator(_first_lines(content), hints.names)
+    content = _without_aligning_spaces(content, separator)
+    start = _split(_first_lines(content), separator, 1, width)
+    texts = zip(*(column.fill_null("").to_pylist() for column in start.columns), strict=True)
+    rows = (row[:length] for row, length in zip(texts, start.lengths, strict=True))
+    filled = ((line, row) for line, row in zip(start.lines.tolist(), rows, strict=False) if extent(row))
+    sample: dict[int, Any] = dict(itertools.islice(filled, SAMPLE_ROWS))
+
+    above, header = find_header(sample, hints)
+    below = [row for line, row in sample.items() if line > above]
     if header and len(below) <= 2 and b'\n"' in content and {*map(extent, below)} == {len(header) + 1}:
         header = ["", *header]  # so few row names show only by the quotes that R gives them
-    width = max(Counter(map(len, below or [()])).most_common(1)[0][0], extent(header or ()))
-    least = min(width, max(map(extent, [header or (), *below])))  # the rest are trailing separators
+    width = Counter(map(len, below or [header or ()])).most_common(1)[0][0]
+    body = _split(content, separator, int(start.lines[start.lines > above][0]), width, extent(header or ()))
+    _refuse_unmatched_quotes(content, separator, np.append(start.lines[start.lines <= above], body.lines))
+    if hints.for_model and width > 1 and body.columns[0].null_count:  # Arrow makes a row of a blank line
+        is_blank = np.array([not line for line in content.splitlines()])
+        body.lengths[is_blank[body.lines[:-1] - 1]] = 0
+    lines = pd.Index(body.lines[:-1], name="line")
+    cells = table_below(header, [Column("", column, lines) for column in body.columns], body.lengths, hints)
+    return replace(cells, separator=None if separator == _NO_SEPARATOR else separator)
 
-    if width > 1 and content.endswith((b"\n\n", b"\n\r\n")):
-        content = content.rstrip(b"\r\n")
+
+def _first_lines(content: bytes) -> bytes:
+    return _FIRST_LINES.match(content)[0]  # type: ignore[index]
+
+
+def _separator(start: bytes, names: Collection[object]) -> tuple[str, int]:
+    """The separator that sets the known names apart, or else gives most lines one length; and that length."""
+
+    # Within quotes, a separator is hidden by a no-break space, which folds to a space.
+    pieces = re.split(rb"(?<![^\t;,| \r\n])(%b)" % _QUOTED, start)
+    pieces[1::2] = (re.sub(rb"[\t;,| \r\n]", "\xa0".encode(), piece[1:-1]) or b"_" for piece in pieces[1::2])
+    lines = [line.decode() for line in b"".join(pieces).splitlines()]
+    lines = [line for line in lines if line.strip(" ")] or [""]
+
+    def merit(separator: str) -> tuple[int, int, int]:
+        rows = [
+            re.split(" +", line.strip(" ")) if separator == " " else line.split(separator) for line in lines
+        ]
+        split = [row for row in rows if len(row) > 1 or separator == _NO_SEPARATOR]
+        held = max(
+            (len({*names} & {*map(fold, row)}) for row in split[: MAX_TITLE_ROWS + 1] if names), default=0
+        )
+        later = Counter(map(len, rows[len(rows) // 2 :]))  # below any titles
+        width = max(later, key=lambda length: length * later[length])
+        agreeing = sum(len(row) == width for row in split if len(row) > 1)
+        # In a single column, the separator may be only a character of the values, as in New York or 1,5.
+        first = next((row for row in rows if not row[0].startswith("#")), rows[0])
+        if separator == " " and (len(first) < max(2, width - 1) or 2 * agreeing < len(rows)):
+            return 0, 0, 1
+        if len(first) == 1 and all(_DECIMAL_COMMA.fullmatch(separator.join(row)) for row in split):
+            agreeing = 0
+        return held, agreeing, width
+
+    present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
+    merits = {separator: merit(separator) for separator in (_NO_SEPARATOR, *present)}
+    best = max(merits, key=lambda separator: merits[separator][:2])
+    return best, merits[best][2]
+
+
+def _without_aligning_spaces(content: bytes, separator: str) -> bytes:
+    """Arrow would take a run of spaces for empty cells, and a quote after a space for a character."""
+    if separator == " " and re.search(rb"^ |[ \r\n] | (?:[\r\n]|$)", content):
+        spaces = rb"(?<![^ \r\n])(%b)|(?<![^\r\n]) +| ++(?![^\r\n])|( ) +" % _QUOTED
+        return re.sub(spaces, rb"\1\2", content)
+    mark = re.escape(separator.encode())
+    if separator != " " and b'"' in content and re.search(rb' "(?<=[ \r\n%b] ")' % mark, content):
+        return re.sub(rb"(?<![^\r\n%b]) *+(%b)" % (mark, _QUOTED), rb"\1", content)
+    return content
+
+
+def _split(content: bytes, separator: str, first: int, width: int, least: int = 1) -> _Rows:
+    """The rows from line `first` on, most of which have `width` cells, in at least `least` columns."""
     n_lines = _count_lines(content) - first + 1
     check_size(n_lines, width)
-    split = _split_regular(content, separator, first, (n_lines, width), hints.for_model)
-    cells, lines = split or _split_irregular(content, separator, first, width, least)
-    index = pd.Index(lines, name="line")
-    columns = name_columns([Column("", column, index) for column in cells], header, hints)
-    return Cells(columns, header is not None, separator if width > 1 else None)
-
-
-def _split_regular(
-    content: bytes, separator: str, first: int, shape: tuple[int, int], for_model: bool
-) -> Split | None:
-    """Arrow is fast, but needs a whole row on each line, and no spaces that align cells or precede a quote."""
-    (n_lines, width), has_quotes = shape, b'"' in content
-    padding = rb"[ \r\n] " if separator == " " else rb' "(?<=[ \r\n%b] ")' % re.escape(separator.encode())
-    is_cut = content.count(b'"', content.rfind(b"\n", 0, -1) + 1) % 2
-    if is_cut or ((has_quotes or separator == " ") and re.search(padding, content)):
-        return None
-    places = [str(place) for place in range(width)]
-    reading = ReadOptions(block_size=max(2**21, 100 * width), skip_rows=first - 1, column_names=places)
-    # Where empty rows count, a blank line must not pass for one.
-    parsing = ParseOptions(
-        delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=for_model and width > 1
-    )
-    types = dict.fromkeys(places, pa.string())
-    as_text = ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False)
+    others: list[Any] = []
     try:
-        table = read_csv(pa.py_buffer(content), reading, parsing, as_text)
+        table = (
+            _parse(content, separator, width, first) if n_lines > 0 else pa.table({"0": pa.nulls(0, "str")})
+        )
     except pa.ArrowInvalid:
-        return None
-    return (table.columns, first + np.arange(n_lines)) if len(table) == n_lines else None
+        table = _parse(content, separator, width, first, others)
+    lengths, places = np.full(len(table) + len(others), width), defaultdict(list)
+    for row in others:
+        lengths[row.number - first] = row.actual_columns
+        places[row.actual_columns].append(row.text)
+    if others:  # Arrow takes one length at a time
+        check_size(len(lengths), lengths.max())
+        parts = {
+            length: _parse("\n".join(rows).encode(), separator, length, 1, [])
+            for length, rows in places.items()
+        }
+        tables = [part for _, part in sorted((parts | {width: table}).items())]
+        table = pa.concat_tables(tables, promote_options="default").take(
+            lengths.argsort(kind="stable").argsort()
+        )
+    columns = table.columns + [pa.chunked_array([pa.nulls(len(table), "str")])] * (least - table.num_columns)
+    spans = np.ones(len(table), np.int64)
+    if len(table) != n_lines:
+        spans += sum(
+            pc.count_substring_regex(column, _LINE_END).fill_null(0).to_numpy() for column in columns
+        )
+    return _Rows(columns, lengths, first + np.append(0, np.cumsum(spans)))
 
 
-def _split_irregular(content: bytes, separator: str, first: int, width: int, least: int) -> Split:
-    """A row needs `least` cells, and those beyond `width` must be empty."""
-    chunks, batch, lines = [], list[str](), []
-    for line, row in read_rows(content, separator, first):
-        if len(row) != width:
-            is_empty = not tidy("".join(row))
-            if is_empty and len(row) <= 1 < width:  # a blank line
-                continue
-            if not is_empty and (len(row) < least or extent(row) > width):
-                raise wrong_length(line, len(row), least)
-            row[width:] = [""] * (width - len(row))
-        lines.append(line)
-        batch += row
-        if len(batch) >= _BATCH_CELLS:
-            chunks.append(pa.array(batch, pa.string()))
-            batch.clear()
-    cells = pa.concat_arrays([*chunks, pa.array(batch, pa.string())])
-    columns = [pa.chunked_array([cells.take(np.arange(j, len(cells), width))]) for j in range(width)]
-    return columns, np.array(lines, np.int64)
+def _parse(
+    content: bytes, separator: str, width: int, first: int, others: list[Any] | None = None
+) -> pa.Table:
+    """Rows of another length are an error, or go to `others`. Only a single thread knows their numbers."""
+
+    def set_aside(row: Any) -> str:
+        others.append(row)  # type: ignore[union-attr]
+        return "skip"
+
+    places, is_strict = [str(place) for place in range(width)], others is None
+    block = max(2**21, 100 * width) if is_strict else len(content) + 1
+    return read_csv(
+        pa.py_buffer(content),
+        ReadOptions(use_threads=is_strict, block_size=block, skip_rows=first - 1, column_names=places),
+        ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in content,
+            ignore_empty_lines=False,
+            invalid_row_handler=None if is_strict else set_aside,
+        ),
+        ConvertOptions(
+            column_types=dict.fromkeys(places, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+
+
+def _refuse_unmatched_quotes(content: bytes, separator: str, starts: Array) -> None:
+    """A stray quote swallows lines, so check the rows that span several, and the last."""
+    spanning = np.flatnonzero(np.diff(starts) > 1)
+    if len(starts) < 2 or not (len(spanning) or b'"' in content[content.rfind(b"\n", 0, -1) + 1 :]):
+        return
+    mark = re.escape(separator.encode())
+    cell = rb'(?:%b *|[^"\r\n%b][^\r\n%b]*+|)' % (_QUOTED, mark, mark)
+    valid = re.compile(rb"%b(?:%b%b)*+[\r\n]*" % (cell, mark, cell))
+    if len(spanning):
+        lines = content.splitlines(keepends=True)
+        rows = {
+            starts[row]: b"".join(lines[starts[row] - 1 : starts[row + 1] - 1]) for row in [*spanning, -2]
+        }
+    else:
+        rows = {starts[-2]: content[content.rfind(b"\n", 0, -1) + 1 :].splitlines()[-1]}
+    for line, text in rows.items():
+        if not valid.fullmatch(text) and (text.count(b'"') % 2 or len(text.splitlines()) > 1):
+            raise ValueError(f"Line {line} is not valid CSV. Look for an unmatched quote.")
 
 
 def _count_lines(content: bytes) -> int:
     """NumPy counts faster than `bytes.count`."""
     blocks = np.array_split(np.frombuffer(content, np.uint8), len(content) // 2**18 + 1)
     ends = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks) or content.count(b"\r")
-    return ends + (content[-1] not in b"\r\n")
+    return ends + (content[-1:] not in b"\r\n")

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from boostlib.datasets.dataset import Dataset
+from boostlib.datasets.options import Options
 from boostlib.datasets.reading import naming
 from boostlib.datasets.table_files import read_cells
 
@@ -41,9 +42,9 @@ def submission_csv(labels: list[str]) -> str:
 
 def _read_bytes(path: Path, names: list[str]) -> np.ndarray:
     with naming(path):
-        cells = read_cells(path, ["pixel0"])
+        cells = read_cells(path, ["pixel0"], Options())
         pixels = []
-        for column in map(cells.find, names):
+        for column in cells.find_all(names).values():
             numbers = pd.to_numeric(column.texts, errors="coerce")
             if (bad := ~numbers.isin(range(256))).any():
                 raise ValueError(f"{column.locate(column.texts[bad])}, not 0 to 255.")

@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from boostlib.datasets.spelling import REGIONS, is_missing
+from boostlib.datasets.categories import REGIONS
+from boostlib.datasets.cells import MISSING
+from boostlib.spelling import fold
 
-_YES = {"yes", "y", "true", "t", "1"}
-_NO = {"no", "n", "false", "f", "0"}
+_YES = {"yes", "y", "t", "1"}
+_NO = {"no", "n", "f", "0"}
 _TWO_SIDED = [_YES | _NO, {"male", "female", "m", "f"}, {"positive", "negative", "pos", "neg"}]
 # Marks for a missing value that can also name a class, and the classes beside which they do.
 _MARK_OR_CLASS: dict[str, set[str]] = {
@@ -37,7 +39,7 @@ def read_labels(column: pd.Series, marks_numbers: Callable[[str], bool]) -> pd.S
             raise ValueError(
                 f"{_locate(labels, name)}, a spreadsheet's error. Correct the cell, or empty it."
             )
-    marks = [name for name in labels.unique() if is_missing(name) or name.casefold() in _MARK_OR_CLASS]
+    marks = [name for name in labels.unique() if name.casefold() in MISSING | _MARK_OR_CLASS.keys()]
     classes = set(labels.unique()) - set(marks)
     missing = [mark for mark in marks if _means_missing(labels, mark, classes, marks_numbers)]
     return labels[~labels.isin(missing)]
@@ -111,12 +113,13 @@ def _meanings(names: list[str]) -> dict[str, str]:
 
 
 def _plain(name: str) -> str:
-    """Drop letter case, accents, quotes, closing punctuation and word breaks. Signs count: A- is not A."""
-    text = re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", name).casefold())
-    text = re.sub(r"[‐-―−]", "-", re.sub(r"['\"‘’“”]", "", text)).rstrip(".,;! ")
-    if _NUMBER.fullmatch(text):
-        return f"{float(text):.15g}"
-    return re.sub(r"(?<=[^\W\d])[_-](?=\w)|(?<!\d) | (?!\d)", "", text) or name
+    """The folded name without its accents, quotes and word breaks. Signs count: A- is not A."""
+    key = fold(
+        re.sub(r"(?<=[A-Za-z])[\u0300-\u036f]+|['\"‘’“”]|[,;!]+$", "", unicodedata.normalize("NFD", name))
+    )
+    if not isinstance(key, str):
+        return f"{float(key):.15g}"
+    return re.sub(r"(?<=[^\W\d])[_-](?=\w)|(?<!\d) | (?!\d)", "", key) or name
 
 
 def _is_slip(rare: str, common: str) -> bool:

@@ -1,19 +1,21 @@
 """A file as a typed frame."""
 
 import contextlib
+import math
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from boostlib.datasets.cells import Column
+from boostlib.datasets.cells import NO_TOTALS, Column
 from boostlib.datasets.columns import ColumnReader, Reading, Typed
-from boostlib.datasets.like import Like, in_first_files_names, read_like
+from boostlib.datasets.like import Like, read_like
 from boostlib.datasets.options import Options
 from boostlib.datasets.table_files import read_cells
 
@@ -23,7 +25,7 @@ class TableFile:
 
     def __init__(self, path: Path, options: Options, known: Collection[str] = ()) -> None:
         self.options = options
-        self.cells = read_cells(path, known, options.encoding, options.sheet, options.header)
+        self.cells = read_cells(path, known, options)
         dropped = {self.cells.find(name).name for name in options.drop} | {*self.cells.padding}
         self.text = {self.cells.find(name).name for name in options.text}
         self.columns = {name: column for name, column in self.cells.columns.items() if name not in dropped}
@@ -48,30 +50,50 @@ class TableFile:
             "positions": None if self.cells.has_header else list(self.cells.columns),
             "padding": self.cells.padding,
             "target": target,
+            "keeps_spelling": True,  # without this entry, names and categories were put in lower case
         }
 
 
 def read_table(path: str | os.PathLike[str], *, like: Like | None = None, **options: Any) -> pd.DataFrame:
-    """Read CSV, a workbook or Parquet as numbers, booleans, dates, times and categories, indexed by line.
+    """Read a table's file as numbers, booleans, dates, times and categories, indexed by line.
 
-    The options are those of `load_dataset`, from `drop` on. With `like`, a data set's `reading`, the frame
-    has that data set's features, each read as it was there, and keeps its empty rows.
+    `path` names CSV or other text, a workbook, Parquet, Feather or JSON lines. The `options` are those of
+    `load_dataset` from `drop` to `missing`. With `like`, a data set's `reading`, the frame has that data set's
+    features, each read as it was there, and keeps its empty rows.
     """
     file, settings = Path(path).expanduser(), Options(**options)
     with naming(file):
         if like is None:
             table = TableFile(file, settings)
             with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow's kernels release the interpreter's lock
-                return as_frame(
-                    {values.name: values for values, _ in pool.map(table.read, table.columns.values())}
-                )
+                columns = [values for values, _ in pool.map(table.read, table.columns.values())]
+            refuse_sums(columns)
+            return as_frame({values.name: values for values in columns})
         if settings.drop or settings.text:
             raise ValueError(
                 "With like, the columns and their kinds are fixed, so drop and text do not apply."
             )
         header = like["positions"] is None if settings.header is None else settings.header
-        cells = read_cells(file, like["columns"], settings.encoding, settings.sheet, header, for_model=True)
-        return read_like(in_first_files_names(cells, like), like, list(like["columns"]), settings, {})
+        cells = read_cells(file, like["columns"], replace(settings, header=header), for_model=True)
+        return read_like(cells, like, list(like["columns"]), settings)
+
+
+def refuse_sums(columns: Iterable[pd.Series]) -> None:
+    """Refuse a first or last row that holds the totals of a quarter of its numbers' columns, whatever its label."""
+    numbers = [column for column in columns if column.dtype.kind in "if" and len(column) > 5]
+    for row in 0, -1:
+        filled = [values for values in map(np.asarray, numbers) if not np.isnan(values[row])]
+        if filled and 4 * sum(_is_sum(values, row) for values in filled) >= len(filled):
+            raise ValueError(f"Line {numbers[0].index[row]} holds the totals of the other rows. {NO_TOTALS}")
+
+
+def _is_sum(values: np.ndarray, row: int) -> bool:
+    total, others = float(values[row]), values[1:] if row == 0 else values[:-1]
+    if np.fmax.reduce(np.abs(others[:100]), initial=0) >= abs(total) / 2:  # as in nearly every column
+        return False
+    return (
+        math.isclose(np.nansum(others, dtype=float), total, rel_tol=1e-3) and np.sum(np.abs(others) > 0) >= 5
+    )
 
 
 def as_frame(columns: Mapping[str, pd.Series]) -> pd.DataFrame:

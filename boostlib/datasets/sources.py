@@ -17,8 +17,9 @@ from boostlib.datasets.mnist import idx_files, load_images
 from boostlib.datasets.options import Options
 from boostlib.datasets.reading import naming
 from boostlib.datasets.samples import PREFIX, is_sample, load_sample
-from boostlib.datasets.spelling import column_key
 from boostlib.datasets.table import load_table
+from boostlib.datasets.table_files import parquet_parts
+from boostlib.spelling import fold
 
 ALL_OPTIONS = (
     "data", "target", "task", "drop", "text", "decimal", "encoding", "sheet",
@@ -63,12 +64,12 @@ def load_dataset(
         if given or target or task:
             raise ValueError(f"{data} has its own target and test rows, so it takes no other options.")
         return load_sample(str(data).removeprefix(PREFIX))
-    if data is None or (path := _locate(data)).is_dir():
+    if data is None or ((path := _locate(data)).is_dir() and not parquet_parts(path)):
         if target is not None or not plain:
             option = "target" if target is not None else [*given, "task"][0]
             raise ValueError(f"Options such as {option} apply to a table: give one with --data FILE.")
         return _load_idx(data)
-    if plain and is_kaggle(path) and column_key(target or "label") == "label":
+    if plain and path.is_file() and is_kaggle(path) and fold(target or "label") == "label":
         return load_kaggle(*data_files(path))
     with naming(path):
         if target is None:
@@ -91,10 +92,10 @@ def _remembered(options: str, files: object) -> Dataset:
 
 
 def data_files(data: str | os.PathLike[str]) -> list[Path]:
-    """Return the files that loading `data` needs. They all lie in one folder."""
+    """Return the files that loading `data` needs. They all lie in or below one folder."""
     path = _locate(data)
     if path.is_dir():
-        return idx_files(path)
+        return parquet_parts(path) or idx_files(path)
     test = path.with_name("test.csv")
     return [path, test] if test != path and test.is_file() and is_kaggle(path) else [path]
 

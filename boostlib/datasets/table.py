@@ -13,8 +13,11 @@ from boostlib.datasets.dataset import Dataset
 from boostlib.datasets.design import Design, divide
 from boostlib.datasets.identifiers import COUNTER, why_identifier
 from boostlib.datasets.options import Options
-from boostlib.datasets.reading import TableFile, as_frame, naming, read_table
+from boostlib.datasets.reading import TableFile, as_frame, naming, read_table, refuse_sums
 from boostlib.datasets.targets import as_classes, choose_task, further_answers, read_answers, refuse_strays
+from boostlib.spelling import Matcher, fold
+
+_COMPARED_CATEGORIES = 10_000
 
 
 def load_table(path: Path, target: str, task: str | None, options: Options, design: Design) -> Dataset:
@@ -31,6 +34,7 @@ def load_table(path: Path, target: str, task: str | None, options: Options, desi
     if divider == answers.name:
         raise ValueError(f"The column {divider!r} is the target, so it cannot divide the rows.")
     frame, readings = _read_columns(table, {*table.columns, divider} - {answers.name}, known.index)
+    refuse_sums([known, *(values for _, values in frame.items())])
     roles = {name: "" for name in frame if name in table.columns}
     if design.group is not None and divider in roles:
         roles[divider] = "the name of the groups"
@@ -43,13 +47,13 @@ def load_table(path: Path, target: str, task: str | None, options: Options, desi
     if design.test:
         needed = {name: readings[name] for name in frame if name in features or name == divider}
         more, more_known = _read_test_file(Path(design.test), table, needed, known, target_reading)
-        texts = [name for name, reading in needed.items() if reading.kind == "categories"]
-        frame = pd.concat([frame[list(needed)], more]).astype(dict.fromkeys(texts, "category"))
+        frame = as_frame({name: _joined(frame[name], more[name]) for name in needed})
         known = pd.concat([known, more_known])
     y, classes = (known.to_numpy(), None) if is_regression else as_classes(known)
     parts = divide(frame[features], y, is_regression, design, frame[divider] if divider else None, n_own)
 
     notes = _layout_notes(table, answers.lines[0]) + _target_notes(answers, known.iloc[:n_own], classes)
+    notes += _spelling_notes(frame[features])
     readings = {name: readings[name] for name in features}
     return Dataset(
         path.name,
@@ -124,8 +128,31 @@ def _read_test_file(
     return rows.loc[answers.index], answers
 
 
+def _joined(own: pd.Series, more: pd.Series) -> pd.Series:
+    """A column of the table and then of the test file, whose categories match as they do in a model."""
+    if own.dtype != "category":
+        return pd.concat([own, more])
+    matcher = Matcher(own.cat.categories)
+    places = {value: matcher.places(value) for value in more.cat.categories}
+    spelt = {value: matcher.known[found[0]] if len(found) == 1 else value for value, found in places.items()}
+    own = own.cat.add_categories(sorted({*spelt.values()} - {*matcher.known}, key=str))
+    return pd.concat([own, more.astype("str").map(spelt).astype(own.dtype)])
+
+
+def _spelling_notes(X: pd.DataFrame) -> list[str]:
+    """Name the first categories that could be one. Merging them might erase what tells AA from aa."""
+    for name, column in X.select_dtypes("category").items():
+        first: dict[object, str] = {}
+        for value in column.cat.categories[:_COMPARED_CATEGORIES]:
+            if (other := first.setdefault(fold(value), value)) != value:
+                return [
+                    f"Each spelling is a category of its own, such as {other!r} and {value!r} in {name!r}."
+                ]
+    return []
+
+
 def _layout_notes(table: TableFile, first_line: int) -> list[str]:
-    notes = [f"The table is on the sheet {table.cells.sheet!r}."] if table.cells.sheet else []
+    notes = list(table.cells.notes)
     if first_line > 1 + table.cells.has_header:
         notes.append(f"The first row of data is line {first_line}.")
     if not table.cells.has_header:

@@ -9,66 +9,114 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.json
 import pyarrow.parquet
 from python_calamine import CalamineError
 
-from boostlib.datasets.body import by_name
 from boostlib.datasets.cells import Cells, Column, check_size
 from boostlib.datasets.delimited import read_delimited
-from boostlib.datasets.header import Hints
-from boostlib.datasets.spelling import column_key, tidy
+from boostlib.datasets.layout import Hints, by_name
+from boostlib.datasets.options import Options
 from boostlib.datasets.workbooks import read_workbook
+from boostlib.spelling import fold, tidy
 
 MAX_BYTES = 1_000_000_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
+_OTHER_FORMATS = {
+    "JSON": ".json .geojson",
+    "ARFF": ".arff",
+    "Stata": ".dta",
+    "SAS": ".sas7bdat .xpt",
+    "SPSS": ".sav .zsav .por",
+    "R's own format": ".rds .rda .rdata",
+    "MATLAB": ".mat",
+    "NumPy's format": ".npy .npz",
+    "a pickle, which can run any code": ".pkl .pickle .joblib",
+    "a database, such as SQLite": ".sqlite .sqlite3 .db .duckdb .mdb .accdb .dbf .sql",
+    "HDF5 or netCDF": ".h5 .hdf5 .hdf .nc",
+    "ORC": ".orc",
+    "Avro": ".avro",
+    "LIBSVM": ".libsvm .svm",
+    "HTML": ".html .htm",
+    "XML": ".xml",
+    "YAML": ".yaml .yml",
+    "a document, such as PDF or Word": ".pdf .doc .docx .md .numbers",
+    "an archive that must be unpacked": ".tar .tgz .7z .rar",
+}
 _DAMAGE = (
-    OSError,
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    pa.ArrowException,
-    CalamineError,
+    *(OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+    *(pa.ArrowException, CalamineError, ParseError),
 )
 
 
-def read_cells(
-    path: Path,
-    known: Collection[str] = (),
-    encoding: str | None = None,
-    sheet: str | None = None,
-    header: bool | None = None,
-    for_model: bool = False,
-) -> Cells:
+def read_cells(path: Path, known: Collection[str], options: Options, for_model: bool = False) -> Cells:
     """Read the file in the format that its suffix names. The `known` names help to find the header."""
-    suffix, hints = path.suffix.lower(), Hints({*map(column_key, known)}, header, for_model)
-    if not path.exists() or path.is_dir():
-        raise FileNotFoundError(f"There is no file {path}.")
-    if sheet is not None and suffix not in _WORKBOOKS:
+    suffix, hints = (
+        path.suffix.lower(),
+        Hints({*map(fold, known)}, options.header, options.missing, for_model),
+    )
+    parts = parquet_parts(path) if path.is_dir() else [path]
+    if not (parts and path.exists()):
+        raise FileNotFoundError(f"There is no file {path}{', nor any Parquet in it' * path.is_dir()}.")
+    if options.sheet is not None and suffix not in _WORKBOOKS:
         raise ValueError("--sheet applies only to a workbook.")
-    _check_bytes(path.stat().st_size)
-    with path.open("rb") as file:
-        try:
-            if suffix in _PARQUET:
-                return _read_parquet(file, hints)
+    _check_bytes(sum(part.stat().st_size for part in parts))
+    try:
+        if suffix in _PARQUET or path.is_dir():
+            return _typed_cells(_read_parquet(path, parts), hints)
+        with path.open("rb") as file:
             if suffix in _WORKBOOKS:
                 if zipfile.is_zipfile(file):
                     _check_bytes(sum(item.file_size for item in zipfile.ZipFile(file).infolist()))
-                file.seek(0)
-                return read_workbook(file, sheet, hints)
-            if suffix in _UNPACK or not path.is_file():  # the size of its content is not known yet
-                content = _UNPACK.get(suffix, lambda pipe: pipe)(file).read(MAX_BYTES + 1)
-                _check_bytes(len(content))
-            else:
-                content = file.read()
-            return read_delimited(_as_utf8(content, encoding), hints)
-        except _DAMAGE as error:
-            raise ValueError(f"The file is damaged, or is not what its name says ({error}).") from None
+                return read_workbook(file, options.sheet, hints)
+            if suffix in (".feather", ".arrow"):
+                return _typed_cells(pa.ipc.open_file(file).read_all(), hints)
+            stream = _UNPACK.get(suffix, lambda plain: plain)(file)
+            suffix = Path(
+                stream.name if suffix == ".zip" else path.stem if suffix in _UNPACK else path
+            ).suffix.lower()
+            _refuse_other_format(suffix)
+            # The size of what a pipe or a packed file holds is not known yet.
+            content = stream.read(-1 if stream is file and path.is_file() else MAX_BYTES + 1)
+        _check_bytes(len(content))
+        content = _as_utf8(content, options.encoding)
+        if suffix in (".jsonl", ".ndjson"):
+            return _typed_cells(pyarrow.json.read_json(pa.BufferReader(content)), hints)
+        return read_delimited(content, hints)
+    except PermissionError:
+        raise
+    except _DAMAGE as error:
+        raise ValueError(f"The file is damaged, or is not what its name says ({error}).") from None
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The files of a table that Spark or Dask wrote in parts. Names that begin with _ or . are their own notes."""
+    parts = (part.relative_to(folder) for suffix in _PARQUET for part in folder.rglob(f"*{suffix}"))
+    return sorted(
+        (
+            folder / part
+            for part in parts
+            if (folder / part).is_file() and not any(name[0] in "_." for name in part.parts)
+        ),
+        key=lambda part: (part.parent, len(part.name), part.name),  # part.9 before part.10
+    )
+
+
+def _refuse_other_format(suffix: str) -> None:
+    if suffix in _WORKBOOKS | _PARQUET:
+        raise ValueError(f"It holds a {suffix} file. Unpack that, and name it.")
+    for name, suffixes in _OTHER_FORMATS.items():
+        if suffix in suffixes.split():
+            raise ValueError(
+                f"By its name the file is {name}, which is not read. Save the table as CSV or Parquet."
+            )
 
 
 def _check_bytes(size: int) -> None:
@@ -112,16 +160,51 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     return content.replace(BOM_UTF8, b"") if BOM_UTF8[:1] in content else content
 
 
-def _read_parquet(file: IO[bytes], hints: Hints) -> Cells:
-    parquet = pyarrow.parquet.ParquetFile(file)
-    facts = parquet.metadata
-    check_size(facts.num_rows, facts.num_columns)
-    _check_bytes(sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups)))
-    if not (facts.num_rows or hints.for_model):
+def _read_parquet(path: Path, parts: list[Path]) -> pa.Table:
+    tables, n_rows, size = [], 0, 0
+    for part in parts:
+        with part.open("rb") as file:
+            # In nanoseconds, Spark's year 9999 would wrap around.
+            parquet = pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
+            facts = parquet.metadata
+            n_rows += facts.num_rows
+            size += sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
+            check_size(n_rows, facts.num_columns)
+            _check_bytes(size)
+            table = _with_named_index(parquet.read())
+        # A folder such as year=2024 stands for a column.
+        for name, _, value in (
+            unquote(folder).partition("=") for folder in part.relative_to(path).parts[:-1]
+        ):
+            if value and name not in table.column_names:
+                cell = pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())
+                table = table.append_column(name, pa.repeat(cell, len(table)))
+        tables.append(table)
+    return pa.concat_tables(tables, promote_options="permissive") if tables[1:] else tables[0]
+
+
+def _with_named_index(table: pa.Table) -> pa.Table:
+    """pandas stores an index of evenly stepped numbers, such as years, only as its ends."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] is not None and index["name"] not in table.column_names:
+            values = range(index["start"], index["stop"], index["step"])
+            if len(values) == len(table):
+                table = table.append_column(str(index["name"]), pa.array(values, pa.int64()))
+    return table
+
+
+def _typed_cells(table: pa.Table, hints: Hints) -> Cells:
+    check_size(*table.shape)
+    if not (len(table) or hints.for_model):
         raise ValueError("There are no rows.")
-    table, lines = parquet.read(), pd.RangeIndex(1, facts.num_rows + 1, name="line")
-    named = zip(table.column_names, table.columns, strict=True)
-    columns = [Column(tidy(name), cells, lines) for name, cells in named]
-    return Cells(
-        by_name([column for column in columns if not column.name.startswith("__index_level_")], hints)
-    )
+    lines, columns = pd.RangeIndex(1, len(table) + 1, name="line"), list[Column]()
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if cells.type == pa.string_view():  # which few of Arrow's kernels take
+            cells = cells.cast(pa.string())
+        elif isinstance(cells.type, pa.ExtensionType) and cells.type.extension_name == "pandas.period":
+            cells = pa.chunked_array([pa.array(cells.to_pandas().dt.start_time)])
+        if name == "__index_level_0__":  # as in CSV, it is a first column without a name
+            columns.insert(0, Column("", cells, lines))
+        else:
+            columns.append(Column(tidy(name), cells, lines))
+    return by_name(columns, hints)

@@ -1,62 +1,149 @@
 """Excel's and OpenDocument's workbooks. Cells are spelt as in CSV, so one set of rules gives both their meaning."""
 
 import itertools
+import posixpath
+import re
+import zipfile
 from collections.abc import Collection
+from dataclasses import replace
 from typing import IO, Any
+from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from boostlib.datasets.body import name_columns
 from boostlib.datasets.cells import Cells, Column, check_size
-from boostlib.datasets.header import SAMPLE_ROWS, Hints, Row, extent, find_header
-from boostlib.datasets.spelling import column_key
+from boostlib.datasets.layout import SAMPLE_ROWS, Hints, Sample, extent, find_header, table_below
+from boostlib.spelling import fold
+
+Grid = list[list[Any]]  # a sheet's cells from its first row, so that lines are numbered as on the screen
+
+_CELL = rb'<c r="([A-Z]+)(\d+)"'
+_FORMULA = rb'(?![^>]* t="str")[^>]*><f[^>]*?(?:/>|>([^<]*)</f>)(?:<v ?/>|<v>%b</v>)?</c>'
+_PERCENT_FORMAT = re.compile(r'[0#] ?%(?!")')
 
 
-def read_workbook(file: IO[bytes], sheet: str | None, hints: Hints) -> Cells:
+def read_workbook(file: IO[bytes], name: str | None, hints: Hints) -> Cells:
+    archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
+    parts = archive.namelist() if archive else []
+    file.seek(0)
     workbook = CalamineWorkbook.from_filelike(file)
-    if sheet is not None and sheet not in workbook.sheet_names:
-        raise ValueError(f"There is no sheet {sheet!r}. Choose from {workbook.sheet_names}.")
+    if name is not None and name not in workbook.sheet_names:
+        raise ValueError(f"There is no sheet {name!r}. Choose from {workbook.sheet_names}.")
     visible = [item.name for item in workbook.sheets_metadata if item.visible == SheetVisibleEnum.Visible]
-    grids = {name: _grid(workbook, name) for name in (visible if sheet is None else [sheet])}
-    samples = {name: _first_rows(grid) for name, grid in grids.items()}
-    sheet = _sheet_with_table(samples, hints.names)
+    sheets = {
+        each: workbook.get_sheet_by_name(each, load_merged_cells=True)
+        for each in (visible if name is None else [name])
+    }
+    grids = {each: _grid(sheet) for each, sheet in sheets.items()}
+    name = _sheet_with_table({each: _first_rows(grid) for each, grid in grids.items()}, hints.names)
+    grid, left = grids[name], (sheets[name].start or (0, 0))[1]
 
-    above, header = find_header(samples[sheet], hints)
-    lines, columns = pd.RangeIndex(above + 1, len(grids[sheet]) + 1, name="line"), []
-    for whole_column in zip(*grids[sheet], strict=True):
+    formulas, percentages = set[int](), set[int]()
+    if archive and "content.xml" in parts:  # calamine does not know OpenDocument's merged cells
+        if re.search(rb'rows-spanned="(?!1")', archive.read("content.xml")):
+            raise ValueError("The workbook has merged cells. Save it as .xlsx, where they can be read.")
+    else:
+        _fill_merged_cells(grid, sheets[name], left)
+    if archive and "xl/workbook.xml" in parts:
+        content = _sheet_content(archive, name)
+        formulas = _write_unstored_formulas(grid, archive, content, left)
+        percentages = {place - left for place in _percent_columns(archive, content)}
+
+    above, header = find_header(_first_rows(grid), hints)
+    lines, columns = pd.RangeIndex(above + 1, len(grid) + 1, name="line"), []
+    for place, whole_column in enumerate(zip(*grid, strict=True)):
         cells = whole_column[above:]
-        has_points = any(isinstance(cell, float) and cell % 1 for cell in cells)
+        decimal = "." if any(isinstance(cell, float) and cell % 1 for cell in cells) else None
         texts = pa.chunked_array([[_as_text(cell) or None for cell in cells]], pa.string())
-        columns.append(Column("", texts, lines, "." if has_points else None))
-    return Cells(name_columns(columns, header, hints), header is not None, sheet=sheet)
+        columns.append(Column("", texts, lines, decimal, place in percentages, place in formulas))
+    table = table_below(header, columns, np.full(len(lines), len(columns)), hints)
+    chosen = [f"The table is on the sheet {name!r}."] if len(workbook.sheet_names) > 1 else []
+    return replace(table, notes=[*chosen, *table.notes])
 
 
-def _grid(workbook: CalamineWorkbook, name: str) -> list[list[Any]]:
-    """The sheet's cells from its first row, so that lines are numbered as on the screen."""
-    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-    check_size(sheet.height, sheet.width)
-    above: list[list[Any]] = [[""] * sheet.width] * (sheet.start or (0,))[0]
+def _grid(sheet: CalamineSheet) -> Grid:
+    check_size(sheet.total_height, sheet.width)
+    above: Grid = [[""] * sheet.width for _ in range((sheet.start or (0,))[0])]
     return above + sheet.to_python(preserve_errors=True)
 
 
-def _first_rows(grid: list[list[Any]]) -> dict[int, Row]:
+def _fill_merged_cells(grid: Grid, sheet: CalamineSheet, left: int) -> None:
+    """A merged cell's value belongs to every cell that it covers, unless it is a title or note, alone in its row."""
+    for (top, first), (bottom, last) in sheet.merged_cell_ranges:
+        if (
+            top < len(grid)
+            and 0 <= first - left < len(grid[top])
+            and grid[top].count("") < len(grid[top]) - 1
+        ):
+            for row in grid[top : bottom + 1]:
+                for place in range(first - left, min(last - left + 1, len(row))):
+                    row[place] = grid[top][first - left]
+
+
+# calamine gives neither formulas nor number formats, so these are looked up in the workbook's XML.
+
+
+def _sheet_content(archive: zipfile.ZipFile, name: str) -> bytes:
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    (sheet,) = (sheet for sheet in sheets if sheet.get("name") == name)
+    key = next(value for attribute, value in sheet.items() if attribute.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
+    return archive.read(posixpath.normpath(posixpath.join("/xl", target)).lstrip("/"))
+
+
+def _write_unstored_formulas(grid: Grid, archive: zipfile.ZipFile, content: bytes, left: int) -> set[int]:
+    """Put in the formulas that no spreadsheet has computed, and return their columns. Some programs store 0."""
+    places, is_uncomputed = set(), b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+    pattern = _CELL + _FORMULA % (b"0?" if is_uncomputed else b"")
+    for letters, line, formula in re.findall(pattern, content) if b"</f>" in content and grid else ():
+        if 0 <= (place := _place(letters) - left) < len(grid[0]):
+            check_size(int(line), len(grid[0]))
+            grid += ([""] * len(grid[0]) for _ in range(int(line) - len(grid)))
+            grid[int(line) - 1][place] = f"={formula.decode()}"
+            places.add(place)
+    return places
+
+
+def _percent_columns(archive: zipfile.ZipFile, content: bytes) -> set[int]:
+    if "xl/styles.xml" not in archive.namelist():
+        return set()
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    own = styles.iterfind("{*}numFmts/*")
+    formats = {"9", "10"} | {
+        form.get("numFmtId") for form in own if _PERCENT_FORMAT.search(form.get("formatCode", ""))
+    }
+    chosen = [
+        b"%d" % k
+        for k, style in enumerate(styles.iterfind("{*}cellXfs/*"))
+        if style.get("numFmtId") in formats
+    ]
+    cells = (
+        re.findall(_CELL + rb' s="(?:%b)"(?: t="n")?><[fv]' % b"|".join(chosen), content) if chosen else []
+    )
+    return {*map(_place, {letters for letters, _ in cells})}
+
+
+def _place(letters: bytes) -> int:
+    """Column A is 0, and AA is 26."""
+    return sum(26**power * (letter - 64) for power, letter in enumerate(reversed(letters))) - 1
+
+
+def _first_rows(grid: Grid) -> Sample:
     rows = ((line, [*map(_as_text, row)]) for line, row in enumerate(grid, 1))
     return dict(itertools.islice(((line, row) for line, row in rows if extent(row)), SAMPLE_ROWS))
 
 
-def _sheet_with_table(samples: dict[str, dict[int, Row]], names: Collection[str]) -> str:
+def _sheet_with_table(samples: dict[str, Sample], names: Collection[object]) -> str:
     """Pass over empty sheets, then over notes in one column, then over tables that lack the known names."""
 
     def merit(sheet: str) -> tuple[bool, bool, bool]:
         rows = samples[sheet].values()
-        widest = max(rows, key=extent, default=())
-        return (
-            bool(rows),
-            extent(widest) > 1 and len(rows) > 1,
-            any(column_key(cell) in names for cell in widest),
-        )
+        fullest = max(rows, key=lambda row: len(row) - row.count(""), default=())
+        return bool(rows), extent(fullest) > 1 and len(rows) > 1, any(fold(cell) in names for cell in fullest)
 
     merits = {sheet: merit(sheet) for sheet in samples}
     best = [sheet for sheet in samples if merits[sheet] == max(merits.values())]

@@ -15,8 +15,7 @@ from boostlib.arrays import Array, Floats, Matrix
 from boostlib.binning.encoding import Columns, as_pandas, as_table, labels_of
 from boostlib.boosting.cart import heaviest_class
 from boostlib.boosting.models import Model
-from boostlib.datasets.frames import frame_like
-from boostlib.datasets.like import checked_reading
+from boostlib.datasets.like import checked_reading, frame_like
 from boostlib.estimators import inputs
 from boostlib.estimators.additive import Additive
 from boostlib.estimators.inputs import Data, is_list
@@ -160,7 +159,7 @@ class Estimator(Additive, BaseEstimator):
             check_is_fitted(self)
         X = as_pandas(X)
         if like := getattr(self, "reading_", None):
-            X = frame_like(X, like, self.columns_.labels or [], self._known_categories())
+            X = frame_like(X, like, {str(column.name): column.categories for column in self.columns_})
         is_plain = self.columns_.are_numbers and not hasattr(self, "feature_names_in_")
         if is_plain and inputs.is_ready(X, self.n_features_in_):
             return X
@@ -168,9 +167,6 @@ class Estimator(Additive, BaseEstimator):
         validate_data(self, X if hasattr(X, "columns") else table, reset=False, skip_check_array=True)
         self.columns_.check(table.shape[1], labels_of(X))  # scikit-learn compares only names that are strings
         return self.columns_.encode(table, self)
-
-    def _known_categories(self) -> dict[str, tuple[Any, ...]]:
-        return {str(self.columns_.name(j)): self.columns_[j].categories for j in self.columns_.categorical}
 
     def _scores(self, X: Any) -> Floats:
         X = self._features(X)

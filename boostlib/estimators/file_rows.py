@@ -10,15 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.binning import columns as fitted
-from boostlib.datasets.cells import Cells, Column
+from boostlib.datasets.cells import MISSING, Cells, Column
 from boostlib.datasets.columns import ColumnReader, Reading
-from boostlib.datasets.like import find_all, in_first_files_names, read_like
-from boostlib.datasets.matching import matched
+from boostlib.datasets.like import read_like
 from boostlib.datasets.options import Options
 from boostlib.datasets.table_files import read_cells
+from boostlib.spelling import Matcher
 
 _KINDS = {"number": "numbers", "boolean": "numbers", "date": "dates", "duration": "times"}
-_ZONE = r"(?i)\d:\d\d[\d:.]* ?(?:[ap]m ?)?(?:z|utc|gmt|[-+]\d\d:?\d*)$"
 
 
 def cells_for(model: Any, path: Path, options: Options) -> Cells:
@@ -28,7 +27,8 @@ def cells_for(model: Any, path: Path, options: Options) -> Cells:
     elif header is None and not all(label.isdecimal() for label in labels):
         header = True
     names = [name for name in labels if header or not name.isdecimal()]
-    return read_cells(path, names, options.encoding, options.sheet, header, for_model=True)
+    missing = [*options.missing, *getattr(model, "reading_", {}).get("missing", ())]
+    return read_cells(path, names, replace(options, header=header, missing=missing), for_model=True)
 
 
 def without(cells: Cells, names: Sequence[str]) -> Cells:
@@ -44,10 +44,10 @@ def features_for(model: Any, cells: Cells, identifiers: list[Column], options: O
     if not by_name and len(cells.columns) - len(cells.padding) > places:
         cells = without(cells, [column.name for column in identifiers if column.name in cells.columns])
     if like:
-        return read_like(in_first_files_names(cells, like), like, labels, options, model._known_categories())
+        return read_like(cells, like, labels, options)
 
     if by_name or (labels and cells.has_header and cells.columns.keys() >= set(labels)):
-        columns = list(find_all(cells, labels).values())
+        columns = list(cells.find_all(labels).values())
     elif len(cells.columns) - len(cells.padding) <= places <= len(cells.columns):
         columns = list(cells.columns.values())[:places]
     else:
@@ -70,16 +70,20 @@ def _read_as_fitted(reader: ColumnReader, column: Column, wanted: fitted.Column)
     """Read a column for a model that was fitted in Python, and so knows no more than its kind and categories."""
     if wanted.kind == "empty":
         return pd.Series(float("nan"), column.lines)
+    column.refuse_formulas()
     are_numbers = all(not isinstance(value, str | bool) and abs(value) < 2**53 for value in wanted.categories)
     if wanted.kind == "category" and not (wanted.categories and are_numbers):
-        texts = pd.Series(column.spelt.to_pandas().array, column.lines, name=column.name)
-        return matched(texts, wanted.categories, as_spelt=column.is_text)
+        matcher = Matcher(wanted.categories)
+        texts = pd.Series(column.spelt.to_pandas().array, column.lines, "category", column.name)
+        marks = [text for text in texts.cat.categories if text.strip().lower() in MISSING]
+        return texts.cat.remove_categories([mark for mark in marks if not matcher.places(mark)])
     kind = _KINDS.get(wanted.kind, "numbers")
     if wanted.kind in ("number", "boolean") and _are_booleans(column):  # either may stand for the other
         kind = "booleans"
-    values = reader.read(column, Reading(kind))[0]
-    has_zone = kind == "dates" and wanted.zone and column.present.str.contains(_ZONE).all()
-    return values.dt.tz_localize("UTC") if has_zone else values
+    values = reader.read(column, Reading(kind, has_zone=None if wanted.zone == "UTC" else bool(wanted.zone)))[
+        0
+    ]
+    return values.dt.tz_localize("UTC") if wanted.zone else values
 
 
 def _are_booleans(column: Column) -> bool:

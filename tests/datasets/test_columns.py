@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from boostlib.datasets import read_table
+from boostlib.datasets import load_dataset, read_table
 
 DAYS = pd.date_range("1999-12-20", periods=60, freq="5D", unit="us")
 MOMENTS = pd.date_range("2021-03-01 00:10", periods=60, freq="433min", unit="us")
@@ -35,6 +35,13 @@ def german(text):
         "{:.2f} km/h".format,
         "USD {:.2f}".format,
         lambda x: f"(${-x:,.2f})" if x < 0 else f"${x:,.2f}",
+        lambda x: f"({-x:,.2f})" if x < 0 else f"{x:,.2f} ",
+        lambda x: f"{-x:,.2f}-" if x < 0 else f"{x:,.2f}",
+        lambda x: f"({-x:.2f})%" if x < 0 else f"{x:.2f}%",
+        lambda x: f"{x:.2f}".translate(str.maketrans("0123456789.-", "０１２３４５６７８９．－")),
+        *(f"{{:,.2f}}{unit}".format for unit in (" sq. ft.", " square feet", " m2", "m²", " €/m²", " °C")),
+        *(f"{currency}{{:,.2f}}".format for currency in ("Rs. ", "R$ ", "EUR")),
+        "${:.2f}/h".format,
         lambda x: f"-£{-x}" if x < 0 else f"£{x}",
         lambda x: f"{x:,}".replace(",", "'").replace("-", "−"),
         lambda x: german(f"{x}"),
@@ -42,10 +49,26 @@ def german(text):
         lambda x: german(f"{x:,.2f}").replace(".", "\xa0"),
     ],
 )
-@pytest.mark.parametrize("mark", ["", "NA", " n.a. ", "#N/A", "nUll", "-", "?", "."])
-def test_amounts_keep_their_values_in_any_spelling(read, spell, mark):
-    found = read([*map(spell, AMOUNTS.tolist()), mark], sep=";")
-    np.testing.assert_array_equal(found, [*AMOUNTS, np.nan])
+@pytest.mark.parametrize("marks", [[""], ["NA", " n.a. ", "#N/A", "nUll", "-", "?", "."]])
+def test_amounts_keep_their_values_in_any_spelling(read, spell, marks):
+    found = read([*map(spell, AMOUNTS.tolist()), *marks], sep=";")
+    np.testing.assert_array_equal(found, [*AMOUNTS, *[np.nan] * len(marks)])
+
+
+def test_an_accountants_dash_after_the_currency_is_zero(read):
+    assert read([" $ 1,200.50 ", " $ -   ", " $ (3.00)"]).tolist() == [1200.5, 0, -3]
+
+
+def test_commas_beside_decimal_points_make_lists_unless_they_are_said_to_be_decimal(tmp_path):
+    def read(cells, **options):
+        pd.DataFrame({"size": AMOUNTS, "c": cells}).to_csv(tmp_path / "t.csv", index=False)
+        return read_table(tmp_path / "t.csv", **options)["c"].tolist()
+
+    for ticks in ["1", "1,2", "2,3"] * 20, ["1", "2", "1,2", "1,2,3"] * 15, ["1"] * 58 + ["2", "1,2"]:
+        assert read(ticks) == ticks
+    with pytest.raises(ValueError, match=r"'0,5' in column 'c'.* --decimal ,"):
+        read([f"{i},5" for i in range(60)])
+    assert read([f"{i},5" for i in range(60)], decimal=",") == [i + 0.5 for i in range(60)]
 
 
 def test_every_float_arrives_bit_for_bit(read):
@@ -76,6 +99,7 @@ def test_a_mark_with_two_readings_is_settled_by_the_file_or_refused(read, tmp_pa
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%d.%m.%Y", "%d.%m.%y"),
         *("%m/%d/%y", "%d/%m/%y", "%b %d, %Y", "%d %B %Y", "%d-%b-%y", "%d%b%Y", "%A, %B %d, %Y", "%Y-%b-%d"),
+        "%Y%m%d",
     ],
 )
 def test_dates_with_one_reading_are_dates(read, form):
@@ -89,11 +113,48 @@ def test_dates_with_one_reading_are_dates(read, form):
         ("%Y-%m-%dT%H:%M:%S.000Z", 0),
         ("%Y-%m-%d %H:%M:%S+05:30", 5.5),
         ("%m/%d/%Y %I:%M %p", 0),
+        ("%Y-%m-%d %H:%M PDT", -7),
+        ("%Y-%m-%d %H:%M GMT+9", 9),
+        ("%Y-%m-%dT%H:%M+01:00[Europe/Paris]", 1),
         ("%a, %d %b %Y %H:%M:%S -0800", -8),
     ],
 )
 def test_a_date_keeps_its_time_and_a_zone_becomes_utc(read, form, hours_ahead):
     assert read(MOMENTS.strftime(form)).tolist() == list(MOMENTS - pd.Timedelta(hours=hours_ahead))
+
+
+@pytest.mark.parametrize(
+    ("step", "forms"),
+    [
+        ("M", ["%m/%Y", "%m.%Y", "%m-%Y", "%Y/%m", "%YM%m", "%b-%y"]),
+        ("Q", ["%YQ%q", "%Y-Q%q", "Q%q %Y", "%qQ%Y"]),
+        ("W", ["%G-W%V", "%GW%V"]),
+    ],
+)
+def test_a_period_is_the_day_on_which_it_begins(read, step, forms):
+    periods = pd.period_range("1998-10-05", periods=40, freq=step)
+    for form in forms:
+        cells = (periods.start_time if step == "W" else periods).strftime(form)
+        assert read([*cells, ""]).tolist() == [*periods.start_time, pd.NaT], form
+
+
+def test_eight_digits_are_numbers_unless_all_are_days(read):
+    assert read(["20210131", "20210132"]).tolist() == [20210131, 20210132]
+
+
+def test_dates_with_and_without_a_zone_do_not_mix(read, tmp_path):
+    zoned, bare, utc = (MOMENTS.strftime(f"%Y-%m-%d %H:%M{zone}") for zone in ("+09:00", "", "Z"))
+    with pytest.raises(ValueError, match="some dates have a time zone"):
+        read([*zoned, *bare])
+
+    def read_like(first, second):
+        pd.DataFrame({"c": first, "y": AMOUNTS}).to_csv(tmp_path / "first.csv", index=False)
+        return read(second, like=load_dataset(tmp_path / "first.csv", "y").reading).tolist()
+
+    for first, second in (zoned, bare), (bare, zoned):
+        with pytest.raises(ValueError, match="time zone, but in training"):
+            read_like(first, second)
+        assert read_like(first, utc) == list(MOMENTS)
 
 
 def test_ordinals_and_months_are_dates(read):

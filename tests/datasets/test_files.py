@@ -12,7 +12,6 @@ from pandas.testing import assert_frame_equal
 
 from boostlib.datasets import (
     cells,
-    delimited,
     load_adult,
     load_bike_sharing,
     load_dataset,
@@ -53,7 +52,7 @@ def assert_is_the_table(found):
 def test_every_format_gives_the_same_typed_frame(suffix):
     name = f"t.{suffix}"
     if suffix == "parquet":
-        TABLE.set_axis(list("ab") * 15).to_parquet(name)
+        TABLE.set_axis(np.arange(30) % 7).to_parquet(name)
     elif suffix == "xlsx":
         TABLE.assign(at=MOMENTS.time).to_excel(name, index=False, startrow=2, startcol=1)
     else:
@@ -162,7 +161,8 @@ LAYOUTS = {
     "land,1999,2000\nPeru,745,2666\nChad,37737,80488\n": ("land 1999 2000", [2, 3]),
     "1990,1992,1993\n" + NUMBERS: ("1990 1992 1993", range(2, 22)),
     '"town" "n"\n' + "".join(f'"{i}" "Ulm, DE" 1\n' for i in range(20)): ("town n", range(2, 22)),
-    "Where,Kind,Area\nx,y,z\n" + NUMBERS: ("x y z", range(3, 23)),
+    "x,y,z\ncm,kg,m\n" + NUMBERS: ("x y z", range(3, 23)),
+    "Where,Size,\nx,y,z\n" + NUMBERS: ("x y z", range(3, 23)),
     "y,z\n" + "".join(f"r{i},{i},1\n" for i in range(20)): ("y z", range(2, 22)),
     ",z\n" + "0,5\n1,6\n" * 3: ("z", range(2, 8)),
     "town\n" + "New York\nSan Jose\n" * 3: ("town", range(2, 8)),
@@ -186,8 +186,8 @@ def test_no_row_vanishes_and_no_header_becomes_a_row(content):
     )
 
 
-@pytest.mark.parametrize("first", ["0,1,2", "unknown,1,4"])
-def test_a_first_row_that_could_be_either_needs_the_option(first):
+def test_a_first_row_that_could_be_either_needs_the_option():
+    first = "unknown,1,4"
     write(f"{first}\n" + "".join(f"{i},{i % 3},{i}\n" for i in range(40)))
     with pytest.raises(ValueError, match="Line 1 could be a header or a row of data"):
         read_table("t.csv")
@@ -208,8 +208,7 @@ def test_a_code_above_codes_that_are_digits_is_no_header():
         read_table(write("#7F3B08\n#A50026\n#40004B\n#276419\n#313695\n"))
 
 
-def test_irregular_rows_are_read_as_regular_ones_across_batches(monkeypatch):
-    monkeypatch.setattr(delimited, "_BATCH_CELLS", 40)
+def test_rows_of_several_lengths_keep_their_order():
     assert_is_the_table(read_table(write(TABLE.to_csv(index=False).replace("True\n", "True,,\n \n"))))
 
 

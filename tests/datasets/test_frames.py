@@ -1,5 +1,8 @@
 """A model that knows how its file was read takes a frame from any reader, or says what that reader lost."""
 
+import json
+
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
@@ -74,11 +77,11 @@ def test_without_a_header_a_frames_columns_count_by_position(fit):
 @pytest.mark.parametrize(
     ("cells", "options", "cause"),
     [
-        (["None", "Mild", ""], {}, "makes of its category 'none'"),
-        (["NA", "DE", "FR"], {}, "makes of its category 'na'"),
+        (["None", "Mild", ""], {}, "makes of its category 'None'"),
+        (["NA", "DE", "FR"], {}, "makes of its category 'NA'"),
         (["007", "7"], {"text": ["x"]}, "could be the category '007' or '7'"),
-        (["1.250", "980"], {"decimal": ","}, "Row 1 has '1.25' .* separated thousands"),
-        (["1234567890123456789", "1234567890123456788", ""], {}, "fitted on categories such as"),
+        (["1.250", "980"], {"decimal": ","}, "has 1.25, .* separated thousands"),
+        (["1234567890123456789", "1234567890123456788", ""], {}, "lost its last digits"),
     ],
 )
 def test_what_pandas_has_lost_is_refused_and_the_remedy_works(fit, cells, options, cause):
@@ -102,9 +105,48 @@ def test_a_frame_that_means_something_else_is_refused(fit):
         "must be a pandas frame": frame.to_numpy()[:, 1:],
         "no column 'rate'": frame.drop(columns="rate"),
         "2 columns are named 'rate'": frame[["term", "rate", "rate"]],
-        "'0.45' in column 'rate', among numbers in %": frame.assign(rate=0.45),
-        "has 36, but the model was fitted on categories such as '36 months'": frame.assign(term=36),
+        "has 0.45 among percentages": frame.assign(rate=0.45),
+        "holds 36, but the model was fitted on categories such as '36 months'": frame.assign(term=36),
     }
     for cause, X in wrong.items():
         with pytest.raises(ValueError, match=cause):
             model.predict(X)
+
+
+def test_shap_values_follow_the_frames_order_of_columns(fit):
+    model, path, _ = fit({"Zinc": ["1", "2"], "Ash": ["a", "b"], "Tin": ["5", "7"]})
+    frame = pd.read_csv(path)
+    # The target's digits are the columns, so the first counts a hundred times as much as the last.
+    for names, ranks in (["Zinc", "Ash", "Tin"], [2, 1, 0]), (["Tin", "y", "Zinc", "Ash"], [0, 2, 1]):
+        sizes = np.abs(model.predict_contributions(frame[names])).mean(axis=0)[:-1]
+        assert sizes.argsort().argsort().tolist() == ranks
+
+
+def test_categories_that_differ_in_letter_case_stay_apart(fit):
+    model, path, y = fit({"Gene": ["AA", " Aa", "aa"], "z": ["1", "2"]})
+    assert model.columns_[0].categories == ("AA", "Aa", "aa")
+    assert_array_equal(model.predict(pd.read_csv(path)), y)
+    assert "such as 'AA' and 'Aa' in 'Gene'" in load_dataset(path, "y").describe()
+
+
+def test_a_frames_dates_may_be_digits_or_in_any_zone_but_need_one_if_training_had(fit):
+    columns = {"day": ["20240131", "20240201"], "at": ["2024-01-01 08:00+09:00", "2024-01-01 10:00+09:00"]}
+    model, path, y = fit(columns)
+    frame = pd.read_csv(path, parse_dates=["at"])
+    assert_array_equal(model.predict(frame.assign(at=frame["at"].dt.tz_convert("America/Lima"))), y)
+    with pytest.raises(ValueError, match="no time zone"):
+        model.predict(frame.assign(at=frame["at"].dt.tz_localize(None)))
+
+
+def test_none_is_missing_even_beside_the_category_none(fit):
+    model, _, _ = fit({"x": ["None", "Mild", ""], "z": ["1", "2"]})
+    assert model.predict(pd.DataFrame([{"x": None, "z": 1}])) == 20
+
+
+def test_a_reading_that_lacks_an_entry_is_refused_at_once(fit, tmp_path):
+    fit({"x": ["a", "b"], "z": ["1", "2"]})
+    document = json.loads((tmp_path / "model.json").read_text(encoding="utf-8"))
+    del document["reading"]["columns"]["x"]["exact"]
+    (tmp_path / "model.json").write_text(json.dumps(document), encoding="utf-8")
+    with pytest.raises(ValueError, match=r"Cannot load .* 'x' lacks the entry 'exact'"):
+        load_model(tmp_path / "model.json")

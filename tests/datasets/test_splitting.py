@@ -93,7 +93,7 @@ def test_a_test_file_is_read_like_the_table_and_stays_whole(save):
     dataset = load_dataset(save(train), "y", test=save(test, "test.csv", sep=";", decimal=","))
     assert list(dataset.y_test) == ["no", "maybe", "yes", "no"]
     assert list(dataset.X_test.a) == list(test.a.iloc[[0, 2, 3, 4]])
-    assert list(dataset.X_test.town) == ["ULM", "Bonn", "Ulm", "Bonn"]
+    assert list(dataset.X_test.town) == ["Ulm", "Bonn", "Ulm", "Bonn"]
     assert dataset.X.dtypes.equals(dataset.X_test.dtypes)
     assert list(dataset.X.a) == list(train.a[2:])
     assert dataset.classes == ["maybe", "no", "yes"]
