@@ -1,6 +1,7 @@
 """What can be done with a model that is a sum: explain its scores, and hand it to XGBoost."""
 
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostlib.arrays import Floats, Matrix
 from boostlib.boosting.models import LinearStep, Sum, sparse_columns
+from boostlib.datasets.like import places_in
 from boostlib.estimators.for_xgboost import as_xgboost_reads_it
 from boostlib.estimators.parameters import FLAG
 from boostlib.estimators.rows import starting_scores
@@ -44,6 +46,16 @@ class Additive:
                 raise ValueError(f"{name}={value!r} is not valid. Give {FLAG.words}.")
         if os.fspath(path).lower().endswith(".ubj"):
             raise ValueError(f"XGBoost would read {path} as binary, but it is JSON. End its name in .json.")
+        if (
+            hasattr(self, "reading_")
+            and not self.reading_.get("keeps_spelling")
+            and self.columns_.categorical
+        ):
+            warnings.warn(
+                "This model was saved with its names and categories in lower case, and XGBoost will know them "
+                "only so. To export them as the file spells them, train the model again.",
+                stacklevel=2,
+            )
         try:
             if not isinstance(self.model_, Sum):
                 raise ValueError(f"{NOT_A_SUM}.")
@@ -52,11 +64,13 @@ class Additive:
             raise ValueError(f"Cannot save this model for XGBoost. {error}") from None
 
     def _contributions(self: Any, X: Any, base_margin: Any) -> Floats:
-        X, model = self._features(X), self.model_
+        given, X, model = X, self._features(X), self.model_
         if not isinstance(model, Sum):
             raise ValueError(f"{NOT_A_SUM}, so it has no TreeSHAP values. Use GBDTRegressor, say.")
         with Threads(self.n_jobs) as threads:
             phi = _of_rounds(model, X, threads)
+        if like := getattr(self, "reading_", None):  # such a model takes a frame's columns in any order
+            phi = phi[:, :, [*np.argsort(places_in(given, like, self.columns_.labels)), -1]]
         phi[:, :, -1] += starting_scores(model, base_margin, X.shape[0])
         return self._contributions_to_output(phi)
 
