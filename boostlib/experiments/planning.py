@@ -124,7 +124,8 @@ def _portable(data: dict[str, Any], folder: str) -> tuple[dict[str, Any], dict[s
         return data, {}
     source = Path(data["data"])
     place = Path(folder, "data", source.resolve().name if source.is_dir() else "")
-    files = {(place / path.name).as_posix(): path for path in data_files(source)}
+    home = source if source.is_dir() else source.parent
+    files = {(place / path.relative_to(home)).as_posix(): path for path in data_files(source)}
     paths = {"data": (place if source.is_dir() else place / source.name).as_posix()}
     if "test" in data:
         paths["test"] = f"{folder}/test/{Path(data['test']).name}"
