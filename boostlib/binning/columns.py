@@ -26,7 +26,7 @@ MOST_CATEGORIES = 2**16 - 1
 
 Category = str | int | float | bool
 
-_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{4}\b")
+_DATE = re.compile(r"(?P<iso>\d{4}-\d\d-\d\d)|\d{4}/\d\d?/\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{4}\b")
 _AS_TEXT = "Give the column as text, spelt as in training."
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 _KIND_OF_DTYPE = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
@@ -159,11 +159,11 @@ class Column:
         """A warning if the categories lose much of what the column says."""
         rows = counts.total()
         if not is_declared and len(counts) > FEW:
-            words = [value for value in counts if not _spells_quantity(value)]
+            words = [value for value in counts if _spelt_kind(value) in ("word", "boolean")]
             if 2 * sum(map(counts.__getitem__, words)) < rows:
                 cause = f"{words[0]!r} is neither" if words else "they are text"
                 return (
-                    f"{self} holds numbers or dates, but {cause}, so it is read as categories without an order. "
+                    f"{self} holds numbers or dates, but {cause}, so it is read as categories, which have no order. "
                     "Convert it with pandas.to_numeric or to_datetime, or list it in categorical_features."
                 )
         lost = rows - sum(map(counts.__getitem__, self.categories))
@@ -179,16 +179,15 @@ class Column:
         return Matcher(self.categories)
 
     @cached_property
-    def _holds_text(self) -> set[bool]:
-        return {isinstance(value, str) for value in self.categories}
+    def _holds_text(self) -> bool:
+        return any(isinstance(value, str) for value in self.categories)
 
     def _codes(self, distinct: pd.Series) -> list[float]:
-        values = [*map(_plain, distinct)]
-        self._check_types(values)
-        return [self._code(value, given) for value, given in zip(values, distinct, strict=True)]
+        self._check_types(values := distinct.tolist())
+        return [*map(self._code, values)]
 
-    def _code(self, value: Category, given: Any) -> float:
-        places = self._matcher.places(value)
+    def _code(self, given: Any) -> float:
+        places = self._matcher.places(value := _plain(given))
         if len(places) == 1:
             return places[0]
         if places:
@@ -197,19 +196,21 @@ class Column:
             if not isinstance(value, str):  # its spelling is lost
                 raise ValueError(f"{doubt} {_AS_TEXT}")
             warnings.warn(f"{doubt} It is read as an unseen category.", stacklevel=2)
-        elif isinstance(given, float) and abs(given) >= 2**53 and True in self._holds_text:
+        elif isinstance(given, float) and abs(given) >= 2**53 and self._holds_text:
             raise ValueError(f"{self} holds {given}, a code that has lost its last digits. {_AS_TEXT}")
         return np.nan
 
-    def _check_types(self, values: list[Category]) -> None:
-        """Numbers where words were learnt, or the reverse, would all pass for unseen categories."""
-        if values and self.categories and self._holds_text.isdisjoint(isinstance(v, str) for v in values):
-            spelt = {type(fold(value)) for value in values}
-            if spelt.isdisjoint(type(fold(value)) for value in self.categories):
-                raise ValueError(
-                    f"{self} holds {values[0]!r}, but the model was fitted on categories such as "
-                    f"{self.categories[0]!r}. Give them in that type."
-                )
+    def _check_types(self, values: list[Any]) -> None:
+        """Numbers, dates or booleans where words were learnt, or the reverse, would all pass for unseen categories."""
+        if not (values and self.categories) or (self._holds_text and any(isinstance(v, str) for v in values)):
+            return
+        values = [*map(_plain, values)]
+        is_any_known = any(map(self._matcher.places, values))
+        if not is_any_known and {*map(_spelt_kind, values)}.isdisjoint(map(_spelt_kind, self.categories)):
+            raise ValueError(
+                f"{self} holds {values[0]!r}, but the model was fitted on categories such as "
+                f"{self.categories[0]!r}. Give them in that type."
+            )
 
     def _numbers(self, values: pd.Series) -> Floats:
         wanted = "number" if self.kind == "boolean" else self.kind
@@ -247,8 +248,12 @@ def _is_categorical(values: pd.Series) -> bool:
     return values.dtype.type is pd.CategoricalDtype.type  # Arrow's dictionaries too
 
 
-def _spells_quantity(value: Category) -> bool:
-    return isinstance(fold(value), Decimal) or _DATE.match(str(value)) is not None
+def _spelt_kind(value: Category) -> str:
+    if isinstance(key := fold(value), Decimal):
+        return "number"
+    if date := _DATE.match(key):
+        return "ISO date" if date["iso"] else "date"
+    return "boolean" if key in ("yes", "no") else "word"
 
 
 def _plain(value: Any) -> Category:

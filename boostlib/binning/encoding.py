@@ -23,8 +23,10 @@ _WIDE_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 def as_pandas(values: Any) -> Any:
     """A table or a column of polars or Arrow as pandas holds it. Anything else stays as it is."""
-    if not (hasattr(values, "to_pandas") and type(values).__module__.startswith(("polars", "pyarrow"))):
+    if not type(values).__module__.startswith(("polars", "pyarrow")):
         return values
+    if not hasattr(values, "to_pandas"):
+        raise ValueError(f"A {type(values).__name__} holds no rows yet. Collect them in a frame or a table.")
     try:  # by default, integers beside a null would be rounded to floats
         return values.to_pandas(types_mapper=_WIDE_INTEGERS.get, date_as_object=False)
     except (pa.ArrowException, ValueError) as error:

@@ -80,7 +80,9 @@ def test_labels_go_by_value_and_a_null_is_no_label(y):
         DecisionTreeClassifier().fit(X, y)
 
 
-def test_other_names_are_refused():
+def test_other_names_and_a_lazy_frame_are_refused():
     model = DecisionTreeRegressor().fit(pa.table({"a": [0, 1], "b": [1, 0]}), [0, 1])
     with pytest.raises(ValueError, match="feature names"):
         model.predict(pl.DataFrame({"b": [1, 0], "a": [0, 1]}))
+    with pytest.raises(ValueError, match="LazyFrame holds no rows yet"):
+        model.predict(pl.LazyFrame({"a": [0, 1], "b": [1, 0]}))

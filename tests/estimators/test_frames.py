@@ -110,6 +110,8 @@ def test_codes_match_as_numbers_and_as_text():
     assert asked(learnt(["01", "2", "X", None]), [5]) == [3]
     assert asked(learnt(pd.Categorical([10, 20])), ["20", "10.0"]) == [1, 0]
     assert asked(learnt(["Yes", "No"]), [False, True]) == [1, 0]
+    assert asked(learnt(["2021-03-04", None]), pd.to_datetime(["2021-03-04", "2022-01-01"])) == [0, 1]
+    assert asked(learnt(["2021-03-04", None]), pd.to_datetime(["2022-01-01"])) == [1]
 
 
 def test_unseen_and_blank_categories_are_missing():
@@ -165,6 +167,8 @@ def test_dates_mean_the_same_in_any_unit_and_zone():
         (["one", "two"], [1, 2]),
         (pd.Categorical([1, 2]), ["one", "two"]),
         (["007", "7", "8"], [8, 7]),
+        (["Y", "N"], [True]),
+        (["04/03/2021", "05/03/2021"], pd.to_datetime(["2021-03-04"])),
         (["1000000000000000001", "1000000000000000002"], [1e18]),
         ([1.0, 2.0], ["one"]),
         ([1.0, 2.0], [np.inf]),
@@ -365,8 +369,8 @@ def test_printed_trees_use_the_columns_and_their_values():
     assert str(learnt([True, False]).tree_).startswith("c is False?")
     assert str(learnt(pd.to_datetime(["2021-03-01", "2021-03-03"])).tree_).startswith("c ≤ 2021-03-02?")
     assert str(learnt(pd.to_timedelta([1, 2], "h")).tree_).startswith("c ≤ 0 days 01:30:00?")
-    X = pd.DataFrame({"c": [f"{i:02}" for i in range(60)] * 10})
-    tree = DecisionTreeRegressor().fit(X, X.c < "25").tree_
+    X = pd.DataFrame({"c": [f"{i:02}" for i in range(60)] * 10}, dtype="category")
+    tree = DecisionTreeRegressor().fit(X, X.c.astype(int) < 25).tree_
     assert "'19' and 5 more}?" in str(tree)
     assert len(tree.categories(0)) == 25
 
