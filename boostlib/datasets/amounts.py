@@ -15,11 +15,12 @@ from boostlib.datasets.cells import MISSING
 
 _SIGN = "[-+−–]"
 _MONEY = "[$€£¥₹₩₽₺₪₱₫฿₦₴]"
-_CURRENCY = rf"[A-Z]{{0,2}}{_MONEY}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?"
+_CURRENCY = rf"[A-Z]{{0,2}}{_MONEY}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|Rs\.?|kr\.?"
 # Of several words, each is short or in lower case: 12 sq ft is an amount, and 12 Main St is not.
 _WORD = r"(?:[a-z]{1,12}|[A-Za-z]{1,3})\.?"
+_WORDS = rf"{_WORD}(?:(?: |(?<=\.)){_WORD}){{1,2}}"
 _UNIT = (
-    rf"(?:{_MONEY}|[%‰°]|°?[^\W\d_]{{1,12}}[23.]?|{_WORD}(?:(?: |(?<=\.)){_WORD}){{1,2}})?(?: ?/ ?\w{{1,7}})?"
+    rf"(?:[A-Z]{{0,2}}{_MONEY}|[%‰°\"]|°?[^\W\d_]{{1,12}}\.?|(?:[ck]?m|ft)[23]|{_WORDS})?(?: ?/ ?\w{{1,7}})?"
 )
 _AMOUNT = re.compile(
     rf"[-+−–(]?({_CURRENCY})? ?[-+−–(]?[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)?[-)]? ?({_UNIT})\)?"
@@ -58,14 +59,14 @@ def _pattern(decimal: str, unit: str) -> str:
     number, (currency, rest) = _UNSIGNED[decimal], map(re.escape, _parts(unit))
 
     def signed(amount: str) -> str:
-        return rf"(?:{_SIGN}?{amount}|\({amount}\)|{amount}-)"
+        return rf"(?:{_SIGN}?{amount}|\({amount}\))"
 
-    if not unit:
-        return signed(number)
+    if not unit:  # without its cents, 20- is an age and over
+        return rf"(?:{signed(number)}|\d[\d{_OTHER_MARK[decimal]}]*[{decimal}]\d\d-)"
     forms = [signed(f"{number} ?{currency} ?{rest}"), f"{signed(number)} ?{currency} ?{rest}", "0"]
     if currency:
         forms += [signed(f"{currency} ?{number} ?{rest}"), f"{currency} ?{signed(number)} ?{rest}"]
-        forms += [f"{currency} ?-|- ?{currency}"]
+        forms += [f"{currency} ?(?:{number})?-|(?:{number})?- ?{currency}"]
     return f"(?:{'|'.join(forms)})"
 
 

@@ -82,16 +82,17 @@ class ColumnReader:
         """Read a column as the kind that all its values are. Refuse one in which only most of them are."""
         column.refuse_formulas()
         values, reading = self._infer(column)
-        has_zone = _has_zone(column) if reading.kind == "dates" else None
+        has_zone = dates.has_zone(column) if reading.kind == "dates" else None
         return values, replace(
             reading, has_zone=has_zone, shows_percent=column.shows_percent and not reading.unit
         )
 
     def _infer(self, column: Column) -> Typed:
-        if _could_be_days(column) and len(values := dates.moments(column.present)["ymd"]) == len(
-            column.present
-        ):
-            return self._inferred(column, values, Reading("dates"))
+        are_days = _could_be_days(column) and len(column.present) in map(
+            len, dates.moments(column.present).values()
+        )
+        if are_days and (typed := self._infer_moments(column)):
+            return typed
         typed = _without_judgement(column, lambda: column.decimal or self._likely_decimal(None))
         if typed and not self._is_odd_one_out(column, typed[1].decimal):
             return typed
@@ -115,7 +116,7 @@ class ColumnReader:
             return (100 * self.read(column, replace(reading, unit=""))[0]).round(12), reading
         if reading.shows_percent and column.present.str.endswith(("%", "%)")).any():
             return self.read(column, Reading("numbers", reading.decimal, "%"))[0] / 100, reading
-        if reading.kind == "dates" and {reading.has_zone, _has_zone(column)} == {True, False}:
+        if reading.kind == "dates" and {reading.has_zone, dates.has_zone(column)} == {True, False}:
             raise ValueError(
                 f"The dates in column {column.name!r} have {'no' if reading.has_zone else 'a'} time zone, but in "
                 f"training they had {'one. Add it, as in 09:30+09:00' if reading.has_zone else 'none. Remove it'}."
@@ -151,7 +152,9 @@ class ColumnReader:
         if not units:
             return None
         unit = units.most_common(1)[0][0]
-        if unit.replace(" ", "").isalnum() and (_has_few_values(column) or not _are_measures(texts)):
+        if unit.replace(" ", "").isalnum() and (
+            _has_few_values(column) or (len(units) > 1 and not _are_measures(texts))
+        ):
             return None  # 36 months, 1st and 12B
         numbers = amounts.with_units(texts, [unit])
         strays = texts.drop(numbers.index)
@@ -269,22 +272,9 @@ def _only(marks: set[str | None]) -> str | None:
 
 
 def _could_be_days(column: Column) -> bool:
-    """Tell whether the first numbers look like 20240131 or 01.2024."""
-    if not (_is_text(column) or pa.types.is_integer(column.cells.type) or column.cells.type == pa.float64()):
-        return False
-    first = (text.strip() for text in column.cells[:40].drop_null().cast(pa.string()).to_pylist())
-    matches = [dates.AS_NUMBER.fullmatch(text) for text in first if text.lower() not in MISSING]
-    return bool(matches) and all(matches)
-
-
-def _has_zone(column: Column) -> bool | None:
-    is_typed = not column.is_text and pa.types.is_temporal(column.cells.type)
-    zones = dates.zones(column.cells if is_typed else pc.unique(column.spelt))
-    if {True, False} <= zones:
-        raise ValueError(
-            f"In column {column.name!r} some dates have a time zone and some have none. Give all one."
-        )
-    return True if True in zones else False if False in zones else None
+    """Tell whether the first number looks like 20240131, 31012024 or 01.2024."""
+    texts = (str(cell.as_py()).strip().removesuffix(".0") for cell in column.cells[:1000] if cell.is_valid)
+    return bool(dates.AS_NUMBER.fullmatch(next((text for text in texts if text.lower() not in MISSING), "")))
 
 
 def _without_judgement(column: Column, decimal: Callable[[], str | None]) -> Typed | None:

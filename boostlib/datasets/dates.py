@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.arrays import Array
+from boostlib.datasets.cells import Column
 
 ORDERS = ("dmy", "mdy", "ymd")
 MONTH = (
@@ -18,7 +19,7 @@ MONTH = (
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _YEAR = r"(?:\d{4}|\d\d)"
 _PERIOD = (
-    r"(?:19|20)\d\d(?:[-/]\d\d|[-/ ]?(?:[mw]\d\d?|q[1-4]|h[12]))"
+    r"(?:19|20)\d\d(?:[-/]\d\d|[-/. ]?(?:[mw]\d\d?|q[1-4]|h[12]))"
     r"|(?:\d\d?[-/.]|(?:q[1-4]|h[12]|[1-4]q)[-/ ]?)(?:19|20)\d\d"
 )
 _DATES = [
@@ -31,11 +32,11 @@ _DATES = [
     rf"\d{{4}}[-/ ]{MONTH}(?:[-/ ]\d\d?)?",
     rf"{MONTH}\.?[-/ ]\d{{4}}",
     rf"{MONTH}-\d\d",  # as spreadsheets write a month
-    r"\d{8}",
+    r"\d{8}(?:\.0)?",
     _PERIOD,
 ]
 # Dates that would pass for numbers.
-AS_NUMBER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|[01]\d\.(19|20)\d\d")
+AS_NUMBER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|([01]\d\.|[0-3]\d[0-3]\d)(19|20)\d\d")
 _MONTHS_IN = {"": 1, "m": 1, "q": 3, "h": 6}
 WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
@@ -112,16 +113,19 @@ def _minutes_ahead(zone: str) -> int:
     return 60 * _HOURS_AHEAD.get(zone, 0)
 
 
-def zones(cells: pa.ChunkedArray) -> set[bool | None]:
-    """Which the dates have: a zone away from UTC (True), UTC (None), or no zone (False)."""
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        zone = getattr(cells.type, "tz", None)
-        return {None if zone in ("UTC", "Etc/UTC", "+00:00") else bool(zone)}
-    found = pc.extract_regex(
-        cells, rf"(?i)^.*?\d(?::\d\d[\d.,]* ?(?:[ap]\.?m\.? ?)?(?P<zone>{_ZONE})| ?[ap]\.?m\.?)? *$"
-    ).drop_null()
-    names = pc.unique(pc.struct_field(found, "zone")).to_pylist()
-    return {bool(name) and (_minutes_ahead(name.lower()) != 0 or None) for name in names}
+def has_zone(column: Column) -> bool | None:
+    """Tell whether dates have a time zone. In UTC, which matches either, or without a date, return None."""
+    cells = column.cells
+    if pa.types.is_timestamp(cells.type):
+        return None if cells.type.tz in ("UTC", "Etc/UTC", "+00:00") else bool(cells.type.tz)
+    texts = column.spelt
+    zoned = texts.filter(pc.match_substring_regex(texts, rf"(?i){_CLOCK} ?(?:{_ZONE})\s*$"))
+    n_dates = pc.sum(pc.match_substring_regex(texts, r"\d")).as_py()
+    if pc.all(pc.match_substring_regex(zoned, r"(?i)(?:z|utc|gmt|[-+]0+:?0*)\s*$"), min_count=0).as_py():
+        return False if n_dates and not len(zoned) else None
+    if len(zoned) < n_dates:
+        raise ValueError(f"In column {column.name!r} some dates have a time zone and some have none.")
+    return True
 
 
 def _first_day(period: str) -> str:
@@ -136,7 +140,8 @@ def _first_day(period: str) -> str:
 
 
 def _days(texts: pd.Series) -> dict[str, pd.Series]:
-    spaced = texts.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
+    spaced = texts.str.replace(r"^(\d\d)(\d\d)((?:19|20)\d\d)(?:\.0)?$", r"\1-\2-\3", regex=True)
+    spaced = spaced.str.replace(r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3", regex=True)
     periods = texts[texts.str.fullmatch(f"(?:{_PERIOD})")]
     spaced[periods.index] = [*map(_first_day, periods)]
     spaced = spaced.str.replace(r"(\d)(?:st|nd|rd|th)", r"\1", regex=True)

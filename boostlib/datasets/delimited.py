@@ -24,7 +24,6 @@ _FIRST_LINES = re.compile(rb"(?:\s*+[^\r\n]++){0,%d}" % (MAX_TITLE_ROWS + SAMPLE
 _ALIGNED_NUMBERS = re.compile(rb" *(?:[\d.-]+  +){3}")
 _DECIMAL_COMMA = re.compile(r"\D*[\d. ]+,\d+\D*")
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
-_LINE_END = r"\r\n|\r|\n"
 
 
 class _Rows(NamedTuple):
@@ -66,7 +65,6 @@ def _first_lines(content: bytes) -> bytes:
 
 def _separator(start: bytes, names: Collection[object]) -> tuple[str, int]:
     """The separator that sets the known names apart, or else gives most lines one length; and that length."""
-
     # Within quotes, a separator is hidden by a no-break space, which folds to a space.
     pieces = re.split(rb"(?<![^\t;,| \r\n])(%b)" % _QUOTED, start)
     pieces[1::2] = (re.sub(rb"[\t;,| \r\n]", "\xa0".encode(), piece[1:-1]) or b"_" for piece in pieces[1::2])
@@ -100,47 +98,48 @@ def _separator(start: bytes, names: Collection[object]) -> tuple[str, int]:
 
 def _without_aligning_spaces(content: bytes, separator: str) -> bytes:
     """Arrow would take a run of spaces for empty cells, and a quote after a space for a character."""
-    if separator == " " and re.search(rb"^ |[ \r\n] | (?:[\r\n]|$)", content):
-        spaces = rb"(?<![^ \r\n])(%b)|(?<![^\r\n]) +| ++(?![^\r\n])|( ) +" % _QUOTED
-        return re.sub(spaces, rb"\1\2", content)
+    if separator == " ":
+        pieces = content.split(b'"')
+        outside = b'"'.join(pieces[::2])
+        while b"  " in outside:
+            outside = outside.replace(b"  ", b" ")
+        for end in b"\r", b"\n":
+            outside = outside.replace(b" " + end, end).replace(end + b" ", end)
+        pieces[::2] = outside.strip(b" ").split(b'"')
+        return b'"'.join(pieces)
     mark = re.escape(separator.encode())
-    if separator != " " and b'"' in content and re.search(rb' "(?<=[ \r\n%b] ")' % mark, content):
+    if b'"' in content and re.search(rb' "(?<=[ \r\n%b] ")' % mark, content):
         return re.sub(rb"(?<![^\r\n%b]) *+(%b)" % (mark, _QUOTED), rb"\1", content)
     return content
 
 
 def _split(content: bytes, separator: str, first: int, width: int, least: int = 1) -> _Rows:
     """The rows from line `first` on, most of which have `width` cells, in at least `least` columns."""
-    n_lines = _count_lines(content) - first + 1
+    n_lines, others = _count_lines(content) - first + 1, list[Any]()
     check_size(n_lines, width)
-    others: list[Any] = []
     try:
-        table = (
-            _parse(content, separator, width, first) if n_lines > 0 else pa.table({"0": pa.nulls(0, "str")})
-        )
+        table = _parse(content, separator, width, first) if n_lines > 0 else pa.table({"0": _empty(0)})
     except pa.ArrowInvalid:
         table = _parse(content, separator, width, first, others)
-    lengths, places = np.full(len(table) + len(others), width), defaultdict(list)
+    lengths, texts = np.full(len(table) + len(others), width), defaultdict(list)
     for row in others:
         lengths[row.number - first] = row.actual_columns
-        places[row.actual_columns].append(row.text)
+        texts[row.actual_columns].append(row.text)
     if others:  # Arrow takes one length at a time
         check_size(len(lengths), lengths.max())
-        parts = {
-            length: _parse("\n".join(rows).encode(), separator, length, 1, [])
-            for length, rows in places.items()
-        }
-        tables = [part for _, part in sorted((parts | {width: table}).items())]
-        table = pa.concat_tables(tables, promote_options="default").take(
-            lengths.argsort(kind="stable").argsort()
-        )
-    columns = table.columns + [pa.chunked_array([pa.nulls(len(table), "str")])] * (least - table.num_columns)
+        parts = {n: _parse("\n".join(rows).encode(), separator, n, 1, []) for n, rows in texts.items()}
+        by_length = [part for _, part in sorted((parts | {width: table}).items())]
+        table = pa.concat_tables(by_length, promote_options="default")
+        table = table.take(lengths.argsort(kind="stable").argsort())
     spans = np.ones(len(table), np.int64)
-    if len(table) != n_lines:
-        spans += sum(
-            pc.count_substring_regex(column, _LINE_END).fill_null(0).to_numpy() for column in columns
-        )
+    for column in table.columns if len(table) != n_lines else ():
+        spans += pc.count_substring_regex(column, r"\r\n|\r|\n").fill_null(0).to_numpy()
+    columns = table.columns + [_empty(len(table))] * (least - table.num_columns)
     return _Rows(columns, lengths, first + np.append(0, np.cumsum(spans)))
+
+
+def _empty(n_rows: int) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.nulls(n_rows, pa.string())])
 
 
 def _parse(

@@ -55,7 +55,7 @@ class _Likeness(NamedTuple):
 
     @property
     def is_all_headings(self) -> bool:
-        return not self.fitting and 2 * self.score > self.filled
+        return not self.fitting and 2 * self.score > self.filled > 0
 
 
 def extent(row: Row) -> int:
@@ -141,7 +141,7 @@ def _likeness(row: Row, others: Sequence[Row], hints: Hints) -> _Likeness:
         else:
             recur = 0 < column.total() >= 20 * list(column.values()).count(1)
             new += recur or (not _CODE.search(cell) and _are_most(column, _CODE.search))
-    return _Likeness(words, new, fitting, _filled(row))
+    return _Likeness(words, new, fitting, sum(cell not in marks for cell in row))
 
 
 def _counts_up(row: Row) -> bool:
@@ -162,60 +162,56 @@ def _are_most(column: Counter[str], test: Callable[[str], object]) -> bool:
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def table_below(header: Row | None, columns: list[Column], lengths: Array, hints: Hints) -> Cells:
     """The table among the text below a header. Each row has `lengths` cells in its file, and a blank line none."""
-    names, notes = [tidy(cell) for cell in header[: extent(header)]] if header else [], list[str]()
-    if (
-        len(columns) > (span := len(header or ())) > 0
-        and names[0]
-        and _have_row_names(columns, lengths, span)
-    ):
-        names, span = ["", *names], span + 1  # R's write.table gives them no cell in the header
-    if header:
-        columns = _without_remarks(columns, len(names), notes)
+    names, notes = [tidy(cell) for cell in header or ()], list[str]()
+    if names and names[0] and _have_row_names(columns, lengths, len(names)):
+        names.insert(0, "")  # R's write.table gives them no cell in the header
+    if names:
+        columns = _without_remarks(columns, extent(names), notes)
 
-    suspects = _rows_of(columns[:1], {*names, ""})
-    is_empty = np.zeros(len(lengths), bool)
-    is_empty[_rows_of(columns, {""}, suspects)] = True
-    is_kept = ~is_empty | (hints.for_model & (lengths >= min(2, len(columns))))
-    is_kept[_repeated_headers(columns, names, suspects)] = False
-    if len(columns) > 1:
-        filled = np.flatnonzero(is_kept & ~is_empty)
-        for row, cells in _further_headers(columns, filled, hints).items() if header else ():
+    suspects, is_filled = _rows_of(columns[:1], {*names, ""}), np.ones(len(lengths), bool)
+    is_filled[_rows_of(columns, {""}, suspects)] = False
+    is_kept = is_filled | (hints.for_model & (lengths >= min(2, len(columns))))
+    is_kept[_repeated_headers(columns, names[: extent(names)], suspects)] = False
+    filled, lines = np.flatnonzero(is_kept & is_filled), columns[0].lines
+    if len(columns) > 1 and len(filled) > 1:
+        for row, cells in _further_headers(columns, filled, hints).items() if names else ():
             names = [name or tidy(cell) for name, cell in itertools.zip_longest(names, cells, fillvalue="")]
-            is_kept[row], span = False, max(span, extent(cells))
-            notes.append(f"Line {columns[0].lines[row]} is left out as a second row of headings.")
+            is_kept[row] = False
+            notes.append(f"Line {lines[row]} is left out as a second row of headings.")
         if (last := _last_row_above_notes(columns, filled, lengths, hints)) is not None:
             is_kept[last + 1 :] = False
-            notes.append(f"What follows line {columns[0].lines[last]} is left out as notes below the table.")
-    if not is_kept.all():
-        rows = np.flatnonzero(is_kept)
-        columns, lengths, is_empty = [column.take(rows) for column in columns], lengths[rows], is_empty[rows]
-    if not (hints.for_model or len(lengths)):
+            notes.append(f"What follows line {lines[last]} is left out as notes below the table.")
+    if not (hints.for_model or is_kept.any()):
         raise ValueError("There are no rows below the header.")
+    if not is_kept.all():
+        columns = [column.take(np.flatnonzero(is_kept)) for column in columns]
 
-    if header is None:
-        span = int(np.bincount(lengths, minlength=1).argmax()) or len(columns)
-    least = extent(names) or next((j for j in range(span, 0, -1) if not _is_empty(columns[j - 1])), 0)
-    is_wrong = (lengths < least) & ~is_empty
-    for column in columns[span:]:
-        is_wrong[np.delete(np.arange(len(lengths)), _rows_of([column], {""}))] = True
-    if is_wrong.any():
-        raise ValueError(
-            f"Line {columns[0].lines[is_wrong.argmax()]} has {lengths[is_wrong.argmax()]} cells, but the table has "
-            f"{least} columns. Look for a missing separator, or one inside a value without quotes."
-        )
-    columns = columns[:span]
+    columns = _of_one_length(columns, np.where(is_filled, lengths, 0)[is_kept], names)
     is_feature = not names or fold(names[0]) in hints.names  # so Total may be a category
     _refuse_totals(columns if not hints.for_model else [] if is_feature else columns[:1])
-    if header is None:
-        named = {str(place): replace(column, name=str(place)) for place, column in enumerate(columns, 1)}
-        return Cells(named, has_header=False, notes=notes)
-    pairs = zip(itertools.chain(names, itertools.repeat("")), columns, strict=False)
-    return by_name([replace(column, name=name) for name, column in pairs], hints, notes)
+    labels = names or [str(place + 1) for place in range(len(columns))]
+    named = [replace(column, name=name) for name, column in zip(labels, columns, strict=False)]
+    return replace(by_name(named, hints, notes), has_header=bool(names))
+
+
+def _of_one_length(columns: list[Column], lengths: Array, names: Row) -> list[Column]:
+    """The columns that the header spans, or most rows. Only empty cells may be absent, or lie beyond them."""
+    width = len(names) or int(np.bincount(lengths[lengths > 0], minlength=1).argmax()) or len(columns)
+    least = extent(names) or next((j for j in range(width, 0, -1) if not _is_empty(columns[j - 1])), 0)
+    is_wrong = (lengths > 0) & (lengths < least)
+    for column in columns[width:]:
+        is_wrong |= np.isin(np.arange(len(lengths)), _rows_of([column], {""}), invert=True)
+    if is_wrong.any():
+        raise ValueError(
+            f"Line {columns[0].lines[is_wrong.argmax()]} has {lengths[is_wrong.argmax()]} cells, but the table "
+            f"has {least} columns. Look for a missing separator, or one inside a value without quotes."
+        )
+    return columns[:width]
 
 
 def by_name(columns: Sequence[Column], hints: Hints, notes: Sequence[str] = ()) -> Cells:
@@ -248,10 +244,8 @@ def _rows_of(columns: Sequence[Column], texts: Collection[str], among: Array | N
     for column in columns:
         if not len(rows):
             break
-        cells = pc.utf8_trim(
-            column.spelt if len(rows) == len(column.lines) else column.spelt.take(rows), _PADDING
-        )
-        rows = rows[pc.is_in(pc.ascii_lower(cells), wanted).to_numpy()]
+        cells = column.spelt if len(rows) == len(column.lines) else column.spelt.take(rows)
+        rows = rows[pc.is_in(pc.ascii_lower(pc.utf8_trim(cells, _PADDING)), wanted).to_numpy()]
     return rows
 
 
@@ -261,7 +255,7 @@ def _is_empty(column: Column) -> bool:
 
 def _texts(columns: list[Column], rows: Array) -> list[Row]:
     """Some rows that lie close together."""
-    start, stop = (rows[0], rows[-1] + 1) if len(rows) else (0, 0)
+    start, stop = rows[0], rows[-1] + 1
     cells = (
         column.cells[start:stop].take(rows - start).fill_null("") for column in columns[:_SAMPLE_COLUMNS]
     )
@@ -278,13 +272,13 @@ def _without_remarks(columns: list[Column], n_named: int, notes: list[str]) -> l
 
 
 def _further_headers(columns: list[Column], filled: Array, hints: Hints) -> dict[int, Row]:
-    """The rows of units or questions below the header. Words above two columns of numbers leave no doubt."""
+    """The rows of units or questions below the header. Without words above numbers, they could be data."""
     rows, found = _texts(columns, filled[:SAMPLE_ROWS]), {}
     for place, row in enumerate(rows[:-1]):
         likeness = _likeness(row, rows[place + 1 :], hints)
         if not likeness.is_all_headings:
             break
-        if likeness.words > 1:
+        if likeness.words >= min(2, likeness.filled):
             found[filled[place]] = row
         elif hints.header or hints.for_model or not (likeness.words or likeness.new > 1 < len(rows) / 20):
             break
@@ -297,20 +291,18 @@ def _further_headers(columns: list[Column], filled: Array, hints: Hints) -> dict
 
 
 def _last_row_above_notes(columns: list[Column], filled: Array, lengths: Array, hints: Hints) -> int | None:
-    """A note begins with a word, is no row of data, and shows three of these: it is set apart, short, prose, new."""
-    filled, last = filled[-SAMPLE_ROWS:], None
-    rows, usual = (
-        _texts(columns, filled),
-        np.median(lengths[filled[: len(filled) // 2 + 1]]) if len(filled) else 0,
-    )
+    """A note begins with a word, is unlike the data, and is three of these: set apart, short, prose, new."""
+    usual, filled, last = np.median(lengths[filled[:3]]), filled[-SAMPLE_ROWS:], None
+    rows = _texts(columns, filled)
     for place, row in list(enumerate(rows))[1:]:
         first, lacks_cells = next(filter(None, map(str.strip, row)), ""), lengths[filled[place]] < usual
         is_apart = last is not None or lacks_cells or filled[place] > filled[place - 1] + 1
         signs = sum([is_apart, lacks_cells or _filled(row) == 1, bool(_PROSE.search(first))])
         is_note = signs > 1 and (is_apart or not hints.for_model) and not _is_numeral(first.lower())
-        if is_note:
+        if is_note or last is not None:
             likeness = _likeness(row, rows[:place], hints)
-            is_note = likeness.score >= 0 and signs + bool(likeness.words or likeness.new) > 2
+            is_note = is_note and likeness.score >= 0 and signs + bool(likeness.words or likeness.new) > 2
+            is_note = is_note or (last is not None and not likeness.fitting)
         last = None if not is_note else filled[place - 1] if last is None else last
     return last
 
@@ -347,7 +339,7 @@ def _refuse_totals(columns: list[Column]) -> None:
 
 def _have_row_names(columns: list[Column], lengths: Array, n_names: int) -> bool:
     """Tell whether the rows have a cell more than the header. One or two cannot show that it is no value."""
-    if np.median(lengths[-SAMPLE_ROWS:]) != n_names + 1 or _is_empty(columns[n_names]):
+    if 2 * np.sum(lengths == n_names + 1) <= np.count_nonzero(lengths) or _is_empty(columns[n_names]):
         return False
     names = columns[0].texts[columns[0].texts != ""]
     return len(names) == columns[0].count(names) > 2 and not names.str.fullmatch(r"-?\d*[.,]\d+").all()

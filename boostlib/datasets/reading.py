@@ -79,17 +79,18 @@ def read_table(path: str | os.PathLike[str], *, like: Like | None = None, **opti
 
 
 def refuse_sums(columns: Iterable[pd.Series]) -> None:
-    """Refuse a first or last row that holds the totals of a quarter of its numbers' columns, whatever its label."""
+    """Refuse a row at either end in which a quarter of the numbers are their columns' totals, whatever its label."""
     numbers = [column for column in columns if column.dtype.kind in "if" and len(column) > 5]
-    for row in 0, -1:
-        filled = [values for values in map(np.asarray, numbers) if not np.isnan(values[row])]
-        if filled and 4 * sum(_is_sum(values, row) for values in filled) >= len(filled):
+    arrays = [column.to_numpy() for column in numbers]
+    for row in 0, -3, -2, -1:
+        others = slice(row) if row else slice(1, None)
+        pairs = [(values[row], values[others]) for values in arrays if not np.isnan(values[row])]
+        if pairs and 4 * sum(_is_sum(*pair) for pair in pairs) >= len(pairs):
             raise ValueError(f"Line {numbers[0].index[row]} holds the totals of the other rows. {NO_TOTALS}")
 
 
-def _is_sum(values: np.ndarray, row: int) -> bool:
-    total, others = float(values[row]), values[1:] if row == 0 else values[:-1]
-    if np.fmax.reduce(np.abs(others[:100]), initial=0) >= abs(total) / 2:  # as in nearly every column
+def _is_sum(total: float, others: np.ndarray) -> bool:
+    if np.fmax.reduce(np.abs(others[-100:]), initial=0) >= abs(total) / 2:  # as in nearly every column
         return False
     return (
         math.isclose(np.nansum(others, dtype=float), total, rel_tol=1e-3) and np.sum(np.abs(others) > 0) >= 5

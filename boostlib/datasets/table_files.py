@@ -203,8 +203,8 @@ def _typed_cells(table: pa.Table, hints: Hints) -> Cells:
             cells = cells.cast(pa.string())
         elif isinstance(cells.type, pa.ExtensionType) and cells.type.extension_name == "pandas.period":
             cells = pa.chunked_array([pa.array(cells.to_pandas().dt.start_time)])
-        if name == "__index_level_0__":  # as in CSV, it is a first column without a name
-            columns.insert(0, Column("", cells, lines))
+        if name == "__index_level_0__" and "__index_level_1__" not in table.column_names:
+            columns.insert(0, Column("", cells, lines))  # as in CSV, a first column without a name
         else:
             columns.append(Column(tidy(name), cells, lines))
     return by_name(columns, hints)

@@ -34,23 +34,23 @@ def read_workbook(file: IO[bytes], name: str | None, hints: Hints) -> Cells:
         raise ValueError(f"There is no sheet {name!r}. Choose from {workbook.sheet_names}.")
     visible = [item.name for item in workbook.sheets_metadata if item.visible == SheetVisibleEnum.Visible]
     sheets = {
-        each: workbook.get_sheet_by_name(each, load_merged_cells=True)
+        each: workbook.get_sheet_by_name(each, load_merged_cells=False)
         for each in (visible if name is None else [name])
     }
     grids = {each: _grid(sheet) for each, sheet in sheets.items()}
     name = _sheet_with_table({each: _first_rows(grid) for each, grid in grids.items()}, hints.names)
     grid, left = grids[name], (sheets[name].start or (0, 0))[1]
 
-    formulas, percentages = set[int](), set[int]()
-    if archive and "content.xml" in parts:  # calamine does not know OpenDocument's merged cells
-        if re.search(rb'rows-spanned="(?!1")', archive.read("content.xml")):
-            raise ValueError("The workbook has merged cells. Save it as .xlsx, where they can be read.")
-    else:
-        _fill_merged_cells(grid, sheets[name], left)
+    formulas, percentages, content = set[int](), set[int](), None
     if archive and "xl/workbook.xml" in parts:
         content = _sheet_content(archive, name)
         formulas = _write_unstored_formulas(grid, archive, content, left)
         percentages = {place - left for place in _percent_columns(archive, content)}
+    if archive and "content.xml" in parts:  # calamine does not know OpenDocument's merged cells
+        if re.search(rb'rows-spanned="(?!1")', archive.read("content.xml")):
+            raise ValueError("The workbook has merged cells. Save it as .xlsx, where they can be read.")
+    elif content is None or b"mergeCell" in content:
+        _fill_merged_cells(grid, workbook.get_sheet_by_name(name, load_merged_cells=True), left)
 
     above, header = find_header(_first_rows(grid), hints)
     lines, columns = pd.RangeIndex(above + 1, len(grid) + 1, name="line"), []

@@ -39,7 +39,10 @@ def german(text):
         lambda x: f"{-x:,.2f}-" if x < 0 else f"{x:,.2f}",
         lambda x: f"({-x:.2f})%" if x < 0 else f"{x:.2f}%",
         lambda x: f"{x:.2f}".translate(str.maketrans("0123456789.-", "０１２３４５６７８９．－")),
-        *(f"{{:,.2f}}{unit}".format for unit in (" sq. ft.", " square feet", " m2", "m²", " €/m²", " °C")),
+        *(
+            f"{{:,.2f}}{unit}".format
+            for unit in (" sq. ft.", " square feet", " m2", "m²", " €/m²", " °C", "m2", " US$")
+        ),
         *(f"{currency}{{:,.2f}}".format for currency in ("Rs. ", "R$ ", "EUR")),
         "${:.2f}/h".format,
         lambda x: f"-£{-x}" if x < 0 else f"£{x}",
@@ -99,7 +102,7 @@ def test_a_mark_with_two_readings_is_settled_by_the_file_or_refused(read, tmp_pa
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%d.%m.%Y", "%d.%m.%y"),
         *("%m/%d/%y", "%d/%m/%y", "%b %d, %Y", "%d %B %Y", "%d-%b-%y", "%d%b%Y", "%A, %B %d, %Y", "%Y-%b-%d"),
-        "%Y%m%d",
+        *("%Y%m%d", "%Y%m%d.0", "%d%m%Y", "%m%d%Y"),
     ],
 )
 def test_dates_with_one_reading_are_dates(read, form):
@@ -127,7 +130,7 @@ def test_a_date_keeps_its_time_and_a_zone_becomes_utc(read, form, hours_ahead):
     ("step", "forms"),
     [
         ("M", ["%m/%Y", "%m.%Y", "%m-%Y", "%Y/%m", "%YM%m", "%b-%y"]),
-        ("Q", ["%YQ%q", "%Y-Q%q", "Q%q %Y", "%qQ%Y"]),
+        ("Q", ["%YQ%q", "%Y-Q%q", "%Y Q%q", "Q%q %Y", "%qQ%Y"]),
         ("W", ["%G-W%V", "%GW%V"]),
     ],
 )
@@ -187,6 +190,7 @@ CODES = {
     "terms": ["36 months", "60 months"] * 9,
     "seats": [f"{i}{'ABC'[i % 3]}" for i in range(60)],
     "ranges": [f"{i}-{i + 4}" for i in range(60)],
+    "open ranges": ["15-", "20-", "25-", "30+"] * 5,
     "versions": [f"1.{i % 9 + 1}.{i + 10}" for i in range(20)],
     "seasons": [f"{2000 + i}-{i + 1:02}" for i in range(11)],
     "addresses": [f"{i} Main St" for i in range(60)],

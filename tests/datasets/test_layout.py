@@ -1,6 +1,7 @@
 """What surrounds a table in its file, and what a workbook or a typed format keeps beside the values."""
 
 import gzip
+import re
 import zipfile
 from decimal import Decimal
 from pathlib import Path
@@ -54,8 +55,10 @@ SURROUNDED = {
     "a note after a gap": [HEADER, *ROWS, [], ["Confidential"]],
     "a note without a gap": [HEADER, *ROWS, ["Source: the tills"]],
     "notes in several cells": [HEADER, *ROWS, [], ["* provisional"], [], ["Made by:", "Ann"], ["(60 rows)"]],
+    "numbered notes": [HEADER, *ROWS, [], ["Notes"], ["1. Net", " of tax", " in EUR"]],
     "a note under another column": [HEADER, *ROWS, [], ["", "all in square metres"]],
     "units": [HEADER, ["", "m²", "EUR"], *ROWS],
+    "one unit": [HEADER, ["", "-", "$"], *ROWS],
     "questions and codes": [HEADER, ["Where?", "How large?", "How much?"], ["q1", "q2", "q3"], *ROWS],
     "groups above the header": [["", "Figures", "Figures"], HEADER, *ROWS],
     "a header in two rows": [["", "Area", "Sales"], ["Shop", "m²", "EUR"], *ROWS],
@@ -97,7 +100,7 @@ TOTALS = {
     "above notes": ([HEADER, *ROWS, [], ["Grand total", "", SALES], [], ["Source: the tills"]], 63),
     "above a mean": ([HEADER, *ROWS, ["Sum", AREAS, SALES], ["Mean", 28, 170]], 62),
     "of a group": ([HEADER, *ROWS, ["Cork Total", 1, 2]], 62),
-    "in another language": ([HEADER, *ROWS, ["Gesamt", 28.5, round(SALES)]], 62),
+    "in another language": ([HEADER, *ROWS, ["Gesamt", 28.5, round(SALES)], ["Mittel", 28, 170]], 62),
     "without a label": ([HEADER, ["", AREAS, SALES], *ROWS], 2),
 }
 
@@ -237,3 +240,38 @@ def test_a_folder_of_parquet_parts_is_one_table():
     for part in range(12):
         frame[5 * part : 5 * part + 5].to_parquet(f"parts/part.{part}.parquet")
     assert_is_clean(read_table("parts"))
+
+
+def test_any_text_is_read_or_refused_with_a_reason():
+    pieces = ["a", "b", "1", "2.5", "Total", "é", "# x: y", '"', '""', " ", *",,,;\t\n\n\n", "\r\n", "\r"]
+    like = load_dataset(as_csv([["a", "b"], *(row[1:] for row in ROWS)]), "b").reading
+    random, reasons = np.random.default_rng(0), set()
+    for _ in range(150):
+        Path("t.csv").write_bytes("".join(random.choice(pieces, random.integers(25))).encode())
+        for options in {}, {"header": False}, {"like": like}:
+            try:
+                read_table("t.csv", **options)
+            except ValueError as error:
+                reasons.add(str(error))
+    unclear = [
+        reason
+        for reason in reasons
+        if not re.match(r"t.csv: (Line|The(?! file is dam)|Column|\d+ col)", reason)
+    ]
+    assert reasons
+    assert not unclear
+
+
+def test_merged_cells_in_opendocument_are_refused_by_name():
+    def save(span):
+        cell = '<table:table-cell {} office:value-type="float" office:value="{}"/>'
+        rows = "".join(f"<table:table-row>{cell.format(span, i)}</table:table-row>" for i in range(3))
+        with zipfile.ZipFile("t.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            archive.writestr("content.xml", f'<table:table table:name="S">{rows}</table:table>')
+        return "t.ods"
+
+    assert read_table(save('table:number-rows-spanned="1"'))["1"].tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="merged cells"):
+        read_table(save('table:number-rows-spanned="2"'))
