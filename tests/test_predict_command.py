@@ -72,6 +72,7 @@ NEW_FILES = {
     "town,kids,rent\n,,\nKöln,2,1.5\n\n  \nNA,NA,NA\n,,\n\n": "333 111 333 333",
     "town\tkids\trent\nKöln\t2\t1.500\n": "111",
     "town,kids,rent\n,,\n": "333",
+    "2024\n2025\nDraft\nDraft\n\nFor sale\ntown,kids,rent\nKöln,2,1.5\n": "111",
     "town,kids,rent\n": "",
     "town;kids;rent": "",
     'note,town,note,,kids,rent\n#REF!,Köln,"1,5",x,2,1.5\n5,Köln,"a\nb",,2,1.5\n,,Total,,,\n': "111 111 333",

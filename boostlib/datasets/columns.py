@@ -83,9 +83,8 @@ class ColumnReader:
         column.refuse_formulas()
         values, reading = self._infer(column)
         has_zone = dates.has_zone(column) if reading.kind == "dates" else None
-        return values, replace(
-            reading, has_zone=has_zone, shows_percent=column.shows_percent and not reading.unit
-        )
+        shows_percent = column.shows_percent and not reading.unit
+        return values, replace(reading, has_zone=has_zone, shows_percent=shows_percent)
 
     def _infer(self, column: Column) -> Typed:
         are_days = _could_be_days(column) and len(column.present) in map(

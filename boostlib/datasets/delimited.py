@@ -60,7 +60,9 @@ def read_delimited(content: bytes, hints: Hints) -> Cells:
 
 
 def _first_lines(content: bytes) -> bytes:
-    return _FIRST_LINES.match(content)[0]  # type: ignore[index]
+    """Of very long lines, a quarter will do."""
+    start = _FIRST_LINES.match(content)[0]  # type: ignore[index]
+    return start[: start.find(b"\n", max(2**19, len(start) // 4)) + 1] or start
 
 
 def _separator(start: bytes, names: Collection[object]) -> tuple[str, int]:

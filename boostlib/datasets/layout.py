@@ -19,7 +19,7 @@ from boostlib.spelling import fold, tidy
 
 MAX_TITLE_ROWS = 50
 SAMPLE_ROWS = MAX_TITLE_ROWS + 70
-_SAMPLE_COLUMNS = 60
+SAMPLE_COLUMNS = 60
 _PADDING = " \t\0\x1a\xa0\u200b"
 # A number, an amount, a date or a time, in lower case.
 _NUMERAL = re.compile(rf"(\W{{0,3}}|{MONTH}\W{{1,2}})\d([\d .,:/'et+-]|{MONTH})*([%z€$£)]|[ap]m)?")
@@ -74,7 +74,7 @@ def find_header(rows: Sample, hints: Hints) -> tuple[int, Row | None]:
     if not rows:
         raise ValueError("The file is empty.")
     top = list(rows)[: MAX_TITLE_ROWS + 1]
-    width = np.median([_filled(row) for row in list(rows.values())[len(rows) // 2 :]])
+    width = np.percentile([_filled(row) for row in list(rows.values())[len(rows) // 2 :]], 90)
     # The first cell always counts, because row names have no heading.
     full = [line for line in top if 2 * (1 + _filled(rows[line][1:])) > width] or top
 
@@ -121,7 +121,7 @@ def find_header(rows: Sample, hints: Hints) -> tuple[int, Row | None]:
 
 
 def _likeness(row: Row, others: Sequence[Row], hints: Hints) -> _Likeness:
-    row, *others = ([cell.strip().lower() for cell in cells[:_SAMPLE_COLUMNS]] for cells in (row, *others))
+    row, *others = ([cell.strip().lower() for cell in cells[:SAMPLE_COLUMNS]] for cells in (row, *others))
     if others[:1] != [row] and 10 * others.count(row) <= len(others) + 10:
         others = [other for other in others if other != row]  # files that were joined repeat their header
     marks = MISSING | {mark.lower() for mark in hints.missing}
@@ -256,9 +256,7 @@ def _is_empty(column: Column) -> bool:
 def _texts(columns: list[Column], rows: Array) -> list[Row]:
     """Some rows that lie close together."""
     start, stop = rows[0], rows[-1] + 1
-    cells = (
-        column.cells[start:stop].take(rows - start).fill_null("") for column in columns[:_SAMPLE_COLUMNS]
-    )
+    cells = (column.cells[start:stop].take(rows - start).fill_null("") for column in columns[:SAMPLE_COLUMNS])
     return list(zip(*(texts.to_pylist() for texts in cells), strict=True))
 
 
@@ -328,7 +326,7 @@ def _repeated_headers(columns: list[Column], names: list[str], suspects: Array) 
 
 def _refuse_totals(columns: list[Column]) -> None:
     """Totals stand first, or among the last rows with the means and counts. Total is a category if it recurs."""
-    for column in (column for column in columns if len(column.lines) > 2):
+    for column in (column for column in columns[:SAMPLE_COLUMNS] if len(column.lines) > 2):
         for row in 0, -3, -2, -1:
             cell = tidy(column.cells[row].as_py() or "")
             if _TOTAL.fullmatch(cell) and ("sub" in cell.lower() or len(_rows_of([column], {cell})) == 1):

@@ -109,15 +109,18 @@ def frame_like(frame: Any, like: Like, features: Mapping[str, Sequence[Any]]) ->
         is_text = held in ("string", "mixed", "mixed-integer")
         if frame.index.name != "line" and (loss := _loss(values, is_text, reading, features[name])):
             raise ValueError(f"Column {values.name!r} {loss}. {_REMEDY}")
-        if is_text or (
-            reading.kind == "dates" and (values.dtype.kind in "iuf" or hasattr(values.dtype, "tz"))
-        ):
+        has_other_dates = reading.kind == "dates" and (values.dtype.kind in "iuf" or _has_zone(values))
+        if is_text or has_other_dates:
             cells = pa.table({"": values.astype("str") if held.startswith("mixed") else values})[0]
             texts[name] = Column(str(values.name), cells, rows)
         elif len(marks) and held in ("integer", "floating", "mixed-integer-float"):
             values = values.mask(values.isin(marks))
         columns[name] = values
     return pd.DataFrame(columns | _read(texts, like["separator"], like, Options()), copy=False)
+
+
+def _has_zone(values: pd.Series) -> bool:
+    return values.dtype.kind == "M" and values.count() > 0 and pd.Timestamp(values.max()).tz is not None
 
 
 def _loss(values: pd.Series, is_text: bool, reading: Reading, known: Sequence[Any]) -> str | None:
@@ -129,12 +132,7 @@ def _loss(values: pd.Series, is_text: bool, reading: Reading, known: Sequence[An
             return (
                 f"has NaN, which pandas also makes of its category {lost[0]!r}. Write a missing value as ''"
             )
-    if (
-        values.dtype.kind == "M"
-        and reading.has_zone
-        and pd.Timestamp(values.max()).tz is None
-        and values.count()
-    ):
+    if reading.has_zone and values.dtype.kind == "M" and values.count() and not _has_zone(values):
         return "has no time zone, but in training it had one"
     if is_text or reading.kind != "numbers" or not (reading.unit == "%" or reading.has_thousands):
         return None

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from boostlib.datasets.cells import NO_TOTALS, Column
 from boostlib.datasets.columns import ColumnReader, Reading, Typed
+from boostlib.datasets.layout import SAMPLE_COLUMNS
 from boostlib.datasets.like import Like, read_like
 from boostlib.datasets.options import Options
 from boostlib.datasets.table_files import read_cells
@@ -80,7 +81,7 @@ def read_table(path: str | os.PathLike[str], *, like: Like | None = None, **opti
 
 def refuse_sums(columns: Iterable[pd.Series]) -> None:
     """Refuse a row at either end in which a quarter of the numbers are their columns' totals, whatever its label."""
-    numbers = [column for column in columns if column.dtype.kind in "if" and len(column) > 5]
+    numbers = [column for column in columns if column.dtype.kind in "if" and len(column) > 5][:SAMPLE_COLUMNS]
     arrays = [column.to_numpy() for column in numbers]
     for row in 0, -3, -2, -1:
         others = slice(row) if row else slice(1, None)

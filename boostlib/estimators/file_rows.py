@@ -80,9 +80,8 @@ def _read_as_fitted(reader: ColumnReader, column: Column, wanted: fitted.Column)
     kind = _KINDS.get(wanted.kind, "numbers")
     if wanted.kind in ("number", "boolean") and _are_booleans(column):  # either may stand for the other
         kind = "booleans"
-    values = reader.read(column, Reading(kind, has_zone=None if wanted.zone == "UTC" else bool(wanted.zone)))[
-        0
-    ]
+    has_zone = None if wanted.zone == "UTC" else bool(wanted.zone)
+    values = reader.read(column, Reading(kind, has_zone=has_zone))[0]
     return values.dt.tz_localize("UTC") if wanted.zone else values
 
 
