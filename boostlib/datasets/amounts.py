@@ -61,8 +61,8 @@ def _pattern(decimal: str, unit: str) -> str:
     def signed(amount: str) -> str:
         return rf"(?:{_SIGN}?{amount}|\({amount}\))"
 
-    if not unit:  # without its cents, 20- is an age and over
-        return rf"(?:{signed(number)}|\d[\d{_OTHER_MARK[decimal]}]*[{decimal}]\d\d-)"
+    if not unit:  # without a fraction, 20- is an age and over
+        return rf"(?:{signed(number)}|\d[\d{_OTHER_MARK[decimal]}]*[{decimal}]\d+-)"
     forms = [signed(f"{number} ?{currency} ?{rest}"), f"{signed(number)} ?{currency} ?{rest}", "0"]
     if currency:
         forms += [signed(f"{currency} ?{number} ?{rest}"), f"{currency} ?{signed(number)} ?{rest}"]

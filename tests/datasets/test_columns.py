@@ -36,7 +36,7 @@ def german(text):
         "USD {:.2f}".format,
         lambda x: f"(${-x:,.2f})" if x < 0 else f"${x:,.2f}",
         lambda x: f"({-x:,.2f})" if x < 0 else f"{x:,.2f} ",
-        lambda x: f"{-x:,.2f}-" if x < 0 else f"{x:,.2f}",
+        lambda x: f"{-x:,.3f}-" if x < 0 else f"{x:,.2f}",
         lambda x: f"({-x:.2f})%" if x < 0 else f"{x:.2f}%",
         lambda x: f"{x:.2f}".translate(str.maketrans("0123456789.-", "０１２３４５６７８９．－")),
         *(
