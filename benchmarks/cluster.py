@@ -26,7 +26,7 @@ from boostlib.cluster.parts import parts_of
 from boostlib.workbook.timings import duration, ratios, spread
 
 SETTINGS = {"n_estimators": 40, "max_depth": 6, "learning_rate": 0.1, "n_jobs": 1}
-MODEL = NewtonBoostClassifier(**SETTINGS, calibrate=False)
+MODEL = NewtonBoostClassifier(**SETTINGS)
 REPEATS = 3
 
 

@@ -1,10 +1,11 @@
 """Code that runs between rounds, by XGBoost's protocol: early stopping, printing, and the user's own callbacks."""
 
-import copy
+import inspect
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -48,6 +49,11 @@ class Progress:
     best_score: float | None = None
     notes: dict[str, Any] = field(default_factory=dict)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """XGBoost's and Optuna's callbacks take whatever is no `xgboost.Booster` for the folds of `xgboost.cv`."""
+        return getattr(sys.modules.get("xgboost"), "Booster", Progress)
+
     def num_boosted_rounds(self) -> int:
         return len(self.model.rounds)
 
@@ -77,7 +83,7 @@ class Progress:
         kept = range(self.num_boosted_rounds())[rounds]
         if not isinstance(kept, range) or not kept or kept != range(len(kept)):
             raise ValueError(f"A callback can keep the first rounds, as in model[:10], but not {rounds!r}.")
-        return replace(self, best_iteration=kept[-1])
+        return Progress(self.model, self.schedule, self.save_model, kept[-1], self.best_score, self.notes)
 
 
 class Callback:
@@ -112,11 +118,16 @@ def as_callback(given: Any) -> Callback:
     """A callback with all four methods, from an object with some, or from a function to call after each round."""
     if stops_early(given):
         given.stopping_history.clear()  # or a second fit would have to beat the best score of the first
-        if given.save_best:  # it would insist on XGBoost's own booster, to do what we always do
-            given = copy.copy(given)
-            given.save_best = False
+    methods = {name: method for name in METHODS if callable(method := getattr(given, name, None))}
+    try:
+        if not methods:
+            inspect.signature(given).bind("model", "epoch", "evals_log")
+    except TypeError:
+        raise ValueError(
+            f"The callback {given!r} does not take (model, epoch, evals_log), as XGBoost's do. "
+            "In place of LightGBM's early_stopping, give early_stopping_rounds."
+        ) from None
     callback = Callback()
-    methods = {name: getattr(given, name) for name in METHODS if hasattr(given, name)}
     vars(callback).update(methods or {"after_iteration": given})
     return callback
 

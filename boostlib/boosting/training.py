@@ -17,6 +17,7 @@ class Watch(NamedTuple):
 
     stages: Iterator[Floats]
     metrics: dict[str, Callable[[Floats], float]]
+    higher_is_better: Callable[[], bool]  # under the last metric
     earlier: Floats | None = None  # the scores of the model that is being continued
 
 

@@ -35,7 +35,7 @@ def check_supported(model: Any) -> None:
     if model.tree_method in ("exact", "approx"):
         raise ValueError(f"A cluster sums histograms, so it cannot use tree_method={model.tree_method!r}.")
     if isinstance(model, NewtonBoostClassifier):
-        model._refuse_pilot("on a cluster, which trains no pilot")
+        model._refuse_calibration("on a cluster")
     if not isinstance(model.objective, str):
         raise ValueError("A cluster trains the built-in objectives, and not a loss of your own.")
     if model.max_bin >= BLOCK_SLOTS:

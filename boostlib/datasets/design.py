@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from boostlib.arrays import Array
-from boostlib.datasets.copies import copy_groups, joined
 from boostlib.datasets.dataset import Division, as_floats
 from boostlib.datasets.splitting import hold_out_test
+from boostlib.model_selection.copies import NATURAL, find_copies
 
 MIN_GROUPS = 5
 
@@ -54,13 +56,22 @@ class Parts(NamedTuple):
     notes: list[str]
 
 
+def copy_groups(X: pd.DataFrame) -> tuple[Array, int]:
+    """A number for each row, in the table's order, which it shares with its copies; and how many repeat by nature."""
+    copies = find_copies(np.array([as_floats(column) for _, column in X.items()]).T)
+    is_natural = copies == NATURAL
+    return pd.factorize(np.where(is_natural, -1 - np.arange(len(X)), copies))[0], int(is_natural.sum())
+
+
 def divide(
     X: pd.DataFrame, y: Array, is_regression: bool, design: Design, divider: pd.Series | None, n_own: int
 ) -> Parts:
     """Divide the rows. The first `n_own` are the table's, and any others the test file's."""
     kind = "copies" if divider is None else "group" if design.time is None else "time"
     # Rows that differ in their time are different events.
-    copies = copy_groups(X.assign(**{"": divider.array}) if divider is not None and kind == "time" else X, y)
+    copies, natural = copy_groups(
+        X.assign(**{"": divider.array}) if divider is not None and kind == "time" else X
+    )
     groups = copies if divider is None else _times(divider) if kind == "time" else _groups(divider, copies)
     if divider is not None and (count := len(np.unique(groups[:n_own]))) < MIN_GROUPS:
         raise ValueError(
@@ -77,6 +88,10 @@ def divide(
         raise ValueError("The training rows all have the same target, so there is nothing to learn.")
     if repeats := len(y) - 1 - copies.max():
         notes.append(f"Duplicate rows ({repeats:,}) stay on the side of their originals in every split.")
+    if natural and divider is None:
+        notes.append(
+            f"Rows that repeat by nature ({natural:,}) lie on both sides. If they are copies, see --group."
+        )
     if divider is None and not repeats:
         return Parts(train, test, None, notes)
     column = None if divider is None else str(divider.name)
@@ -98,9 +113,13 @@ def _times(column: pd.Series) -> Array:
 
 
 def _groups(column: pd.Series, copies: Array) -> Array:
-    """A row without a group is one of its own."""
+    """A row without a group is one of its own. Groups that share a copy join, unless much of the table would."""
     codes = pd.factorize(column)[0]
-    return joined(np.where(codes < 0, len(codes) + np.arange(len(codes)), codes), copies)
+    groups = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+    size = groups.max() + copies.max() + 2
+    links = coo_array((np.ones(len(groups)), (groups, groups.max() + 1 + copies)), (size, size))
+    chains = pd.factorize(connected_components(links, directed=False)[1][groups])[0]
+    return chains if np.bincount(chains).max() <= max(len(groups) / 10, np.bincount(groups).max()) else groups
 
 
 def _around_test_file(copies: Array, y: Array, n_own: int) -> tuple[Array, Array, list[str]]:

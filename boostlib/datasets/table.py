@@ -8,9 +8,8 @@ import pandas as pd
 
 from boostlib.datasets.cells import Column
 from boostlib.datasets.columns import Reading
-from boostlib.datasets.copies import copy_groups
 from boostlib.datasets.dataset import Dataset
-from boostlib.datasets.design import Design, divide
+from boostlib.datasets.design import Design, copy_groups, divide
 from boostlib.datasets.identifiers import COUNTER, why_identifier
 from boostlib.datasets.options import Options
 from boostlib.datasets.reading import TableFile, as_frame, naming, read_table, refuse_sums
@@ -85,7 +84,7 @@ def _left_out(frame: pd.DataFrame, known: pd.Series, roles: dict[str, str], kept
     """The reason for each column that will be no feature. `roles` holds those that are settled already."""
     if not roles:
         raise ValueError("Besides the target, the table has no column to learn from.")
-    first_copies = np.unique(copy_groups(frame, known.to_numpy()), return_index=True)[1]
+    first_copies = np.unique(copy_groups(frame)[0], return_index=True)[1]
     reasons = {}
     for name, role in roles.items():
         if frame[name].isna().all():

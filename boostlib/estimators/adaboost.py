@@ -10,6 +10,7 @@ import numpy as np
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.boosting.adaboost import Log, r2_rounds, r2_weights, samme_rounds, samme_weights
 from boostlib.boosting.adaboost_mh import mh_rounds, mh_weights
+from boostlib.boosting.calibration import Pilot
 from boostlib.boosting.models import Median, Model, Sum
 from boostlib.estimators import inputs
 from boostlib.estimators.base import shares
@@ -140,11 +141,15 @@ class AdaBoostClassifier(ClassWeighted, BoostedClassifier, AdaBoost):
         else:
             boost, grower = samme_rounds, self._grower(data, resources.threads, K, self.criterion)
 
-        def pilot(w: Floats, random: np.random.RandomState) -> Iterator[Any]:
+        random = copy.deepcopy(resources.random)  # the pilot must not use up the model's random numbers
+
+        def train(w: Floats) -> Iterator[Any]:
             return boost(grower, data.y, w, self.learning_rate, random, Log())
 
+        initial = np.broadcast_to(0.0, (len(data.y), K))
+        pilot = Pilot(train, initial, data.X, data.y, data.w, self._units(data), resources.threads)
         rounds = boost(grower, data.y, data.w, self.learning_rate, resources.random, self.log_)
-        return self._at_least_one(self._calibrated(rounds, pilot, data, resources))
+        return self._at_least_one(self._calibrated(rounds, pilot))
 
     def _mh_grower(self, data: Data, threads: Threads) -> Grower:
         """Least squares on weighted answers of ±1, whose variance is twice their Gini impurity."""
@@ -175,7 +180,7 @@ class AdaBoostClassifier(ClassWeighted, BoostedClassifier, AdaBoost):
         moved[:, -1] = self._decision(base)
         return np.ascontiguousarray(np.moveaxis(moved, 1, -1))
 
-    def _margin(self, F: Floats, stage: int = -1) -> Floats:
+    def _margin(self, F: Floats, stage: int | None = -1) -> Floats:
         margin = super()._margin(F, stage)
         return margin[:, 1] - margin[:, 0] if len(self.classes_) == 2 else margin
 
@@ -192,9 +197,8 @@ class AdaBoostClassifier(ClassWeighted, BoostedClassifier, AdaBoost):
     def _starting_weights(self, X: Matrix, y: Any, sample_weight: Any) -> Floats:
         w = super()._starting_weights(X, y, sample_weight).copy()
         if self.class_weight is not None:
-            data, before_fit = inputs.read_rows(X, y, sample_weight), copy.copy(self)
-            before_fit.classes_, codes = inputs.distinct_values(data.y, "y")  # with those of weight 0
-            w[w > 0] = before_fit._class_weighted(data._replace(y=codes))
+            data = inputs.read_rows(X, y, sample_weight)
+            w[w > 0] = self._class_weighted(data._replace(y=self._targets(data)))
         return w
 
     def _replay(self, y: Array, w: Floats, outputs: Iterator[Floats]) -> Iterator[Floats]:

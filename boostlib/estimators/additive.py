@@ -38,7 +38,7 @@ class Additive:
 
         What XGBoost cannot express is a ValueError, and an old file is replaced whole or not at all.
         XGBoost reads the entries that a sparse matrix leaves out as missing: `sparse=True` sends missing values the
-        way of zeros. `calibrated=False` leaves out a boosted classifier's temperature and handicap.
+        way of zeros. `calibrated=False` leaves out a classifier's calibration.
         """
         check_is_fitted(self)
         for name, value in {"sparse": sparse, "calibrated": calibrated}.items():

@@ -2,12 +2,14 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -31,15 +33,19 @@ from boostlib.estimators.parameters import (
     plain,
     refuse_changed,
 )
+from boostlib.estimators.rows import Given
 from boostlib.estimators.saved_parameters import from_json, to_json
 from boostlib.formats import model_file
 from boostlib.formats.model_file import Document
+from boostlib.model_selection.units import Units
 from boostlib.objectives.base import unwrapped
 from boostlib.prediction.forest import Forest
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 from boostlib.trees.tree import Tree
 
+# Under scikit-learn's metadata routing, the groups that a splitter keeps whole reach `fit` too.
+WANTS_GROUPS = {"groups": True}
 METHOD = one_of("exact", "approx", "hist", "auto")
 COLUMNS = Kind(
     "a list of the columns' names or positions, or of a flag for each",
@@ -107,7 +113,7 @@ class Estimator(Additive, BaseEstimator):
         fresh.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         return fresh
 
-    def _fit_whole(self, fit: Callable[[Self], None]) -> Self:
+    def _fit_whole(self, fit: Callable[[Self], object]) -> Self:
         """Fit an unfitted copy and take over its results, so that an error or Ctrl-C changes nothing here."""
         self.check_params()
         fresh, given = self._unfitted(), {field.name: getattr(self, field.name) for field in fields(self)}
@@ -116,12 +122,24 @@ class Estimator(Additive, BaseEstimator):
         self.__dict__ = fresh.__dict__ | given
         return self
 
-    def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, qid: Any = None, *, reducer: Reducer
-    ) -> Data:
-        data = inputs.read_rows(self._learn_columns(X, sample_weight, reducer), y, sample_weight, qid)
-        self._learn_targets(data, reducer)
+    def _training_data(self, given: Given, reducer: Reducer) -> Data:
+        X = self._learn_columns(given.X, given.sample_weight, reducer)
+        data = inputs.read_rows(X, given.y, given.sample_weight, given.qid, given.groups)
+        self._learn_targets(data.y if data.X is X else inputs.read_column(given.y, X.shape[0], "y"), reducer)
         return data._replace(y=self._targets(data))
+
+    def _units(self, data: Data) -> Units:
+        """The rows that must be held out together."""
+        if data.groups is not None:
+            return Units.of_groups(data.groups)
+        units = Units.of_copies(data.X, data.y, data.sample_weight)
+        if self.columns_.categorical and units.n_copies > len(data.y) / 2:  # it could be a price list
+            warnings.warn(
+                f"{units.n_copies:,} of the {len(data.y):,} rows repeat the features of another, and are held out "
+                "with it. If new rows will repeat them too, pass groups=numpy.arange(len(y)) to fit.",
+                stacklevel=2,
+            )
+        return units
 
     def _learn_columns(self, X: Any, sample_weight: Any, reducer: Reducer) -> Matrix:
         """Learn how to read X from the rows that have weight, and read it. Known columns only gain categories."""
@@ -147,8 +165,8 @@ class Estimator(Additive, BaseEstimator):
             return np.flatnonzero(chosen).tolist()
         return inputs.column_numbers(chosen, columns, "categorical_features")
 
-    def _learn_targets(self, data: Data, reducer: Reducer) -> None:
-        """Take from the training targets what is needed to read any others."""
+    def _learn_targets(self, y: Array, reducer: Reducer) -> None:
+        """Take from the training targets, also those without weight, what is needed to read any others."""
 
     def _targets(self, data: Data) -> Array:
         return inputs.read_targets(data)
@@ -249,8 +267,8 @@ class Classifier(ClassifierMixin, Estimator):
         """Each row's probability of each class, in the order of `classes_`."""
         return self._probabilities(self._scores(X))
 
-    def _learn_targets(self, data: Data, reducer: Reducer) -> None:
-        labels = reducer.combine(inputs.read_classes(data.y), np.append)
+    def _learn_targets(self, y: Array, reducer: Reducer) -> None:
+        labels = reducer.combine(inputs.read_classes(y[pd.notna(y)]), np.append)
         self.classes_ = inputs.distinct_values(labels, "y")[0]
 
     def _targets(self, data: Data) -> Array:

@@ -1,28 +1,29 @@
 """A boosted classifier's stages, metrics and temperatures."""
 
 import copy
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.boosting.calibration import Calibration
+from boostlib.boosting.calibration import Calibration, Pilot
 from boostlib.boosting.models import Sum
-from boostlib.boosting.pilot import Pilot
-from boostlib.estimators import evaluation
+from boostlib.boosting.state import Trainer, TrainingState
 from boostlib.estimators.booster import Booster, Resources
+from boostlib.estimators.calibrated import Calibrated
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.log_odds import LogOddsClassifier, probabilities_of
-from boostlib.formats.model_file import Document, read_array, require
+from boostlib.formats.model_file import Document
 from boostlib.objectives import metrics
 from boostlib.objectives.metrics import Metric
+from boostlib.trees.grower import Grower
 
 
-class BoostedClassifier(LogOddsClassifier, Booster):
+class BoostedClassifier(Calibrated, LogOddsClassifier, Booster):
     model_: Sum
-    calibration_: Calibration | None = None
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """The raw scores after each round."""
@@ -38,34 +39,80 @@ class BoostedClassifier(LogOddsClassifier, Booster):
         n = self.n_rounds_
         return np.array(self.calibration_.temperatures[:n]) if self.calibration_ else np.ones(n)
 
-    def _calibrated(
-        self,
-        rounds: Iterator[Any],
-        train: Callable[[Floats, np.random.RandomState], Iterator[Any]],
-        data: Data,
-        resources: Resources,
-    ) -> Iterator[Any]:
-        """The same rounds, while a pilot learns their temperatures. `train` starts rounds under other weights."""
-        twin = copy.deepcopy(resources.random)  # the pilot must not use up the model's random numbers
-        keys = partial(self._row_keys, data)
-        pilot = Pilot(
-            lambda w: train(w, twin), self.model_.start, data.X, data.y, data.w, keys, resources.threads
+    @property
+    def offsets_(self) -> Floats:
+        """For each round and class, what is added to the divided scores. It holds a rare class back."""
+        n = self.n_rounds_
+        return (
+            np.array(self.calibration_.offsets[:n])
+            if self.calibration_
+            else np.zeros((n, len(self.classes_)))
         )
-        self.calibration_ = Calibration(np.bincount(data.y, data.w))
-        return pilot.beside(rounds, self.calibration_)
 
-    def _units_and_strata(self, data: Data) -> tuple[Array, Array]:
-        return super()._units_and_strata(data)[0], data.y
+    def _calibrates(self) -> bool:
+        """Whether to calibrate, which follows from the parameters alone."""
+        raise NotImplementedError
 
-    def _own_metric(self, function: evaluation.Function, data: Data) -> Metric:
-        columns = 1 if len(self.model_.start) == 1 else slice(None)
-        return evaluation.of_function(function, data, lambda F: self._probabilities(F)[:, columns])
+    def _log_odds_per_score(self) -> float:
+        return 1.0
 
-    def _margin(self, F: Floats, stage: int = -1) -> Floats:
-        """The calibrated scores after the round `stage`. Like an index, −1 is the model's last round so far."""
-        if self.calibration_:
+    def _tree_rounds(
+        self, trainer: Trainer, state: TrainingState, data: Data, resources: Resources
+    ) -> Iterator[Any]:
+        if not self._calibrates():
+            self.calibration_ = None
+            return trainer(state)
+        initial = self.model_.initial_or(resources.outset.margin, len(data.y))
+        random = copy.deepcopy(state.random)  # the pilot must not use up the model's random numbers
+
+        def train(w: Floats) -> Iterator[Any]:
+            grower = state.grower
+            if grower.settings.is_even:  # it would not read the weights
+                uneven = replace(grower.settings, is_even=False)
+                grower = Grower(grower.matrix, uneven, grower.threads, grower.reducer)
+            return trainer(replace(state, grower=grower, w=w, F=initial.copy(order="F"), random=random))
+
+        units, scale = self._units(data), self._log_odds_per_score()
+        pilot = Pilot(train, initial, data.X, data.y, data.w, units, resources.threads, scale)
+        return self._calibrated(trainer(state), pilot)
+
+    def _calibrated(self, rounds: Iterator[Any], pilot: Pilot) -> Iterator[Any]:
+        """The same rounds, each of which gets its calibration. The pilot retraces an earlier model's rounds too."""
+        earlier: list[Any] = list(self.model_.rounds)
+        done = len(earlier)
+        raw = Calibration([1.0] * done, [np.zeros(pilot.classes)] * done, [0.0] * done)
+        calibration = self.calibration_ = (self.calibration_ or raw).first(done)
+
+        def noted() -> Iterator[Any]:
+            for step, T, offsets in islice(pilot.beside(chain(earlier, rounds)), done, None):
+                calibration.append(T, offsets)
+                yield step
+
+        return noted()
+
+    def _strata(self, data: Data) -> Array:
+        return data.y
+
+    def _metric_input(self, F: Floats) -> Array:
+        return self._probabilities(F)[:, 1 if len(self.model_.start) == 1 else slice(None)]
+
+    def _perfect_input(self, y: Array) -> Array:
+        return (
+            1.0
+            * (y[:, None] == np.arange(len(self.classes_)))[
+                :, 1 if len(self.model_.start) == 1 else slice(None)
+            ]
+        )
+
+    def _margin(self, F: Floats, stage: int | None = -1) -> Floats:
+        """The scores as log-odds, calibrated as after the round `stage`. −1 is the last so far, and None none."""
+        F = self._log_odds_per_score() * F
+        if self.calibration_ and stage is not None:
             F = self.calibration_.apply(F, stage % len(self.model_.rounds))
         return super()._margin(F)
+
+    def _measured(self, metric: str, F: Floats) -> Floats:
+        return self._margin(F, None if metric in ("error", "merror") else -1)  # those judge the labels
 
     def _probabilities(self, F: Floats, stage: int = -1) -> Floats:
         return probabilities_of(self._margin(F, stage))
@@ -73,17 +120,6 @@ class BoostedClassifier(LogOddsClassifier, Booster):
     def _metrics(self, data: Data) -> dict[str, Metric]:
         return metrics.for_log_odds(data) if len(self.model_.start) == 1 else metrics.for_class_scores(data)
 
-    def _document(self) -> Document:
-        return super()._document() | {"calibration": vars(self.calibration_) if self.calibration_ else None}
-
     def _restore(self, document: Document) -> None:
         super()._restore(document)
-        if (saved := document["calibration"]) is None:
-            return
-        weights = read_array(saved, "class_weights", float, len(self.classes_))
-        T, b = (
-            read_array(saved, name, float, len(self.round_seconds_)) for name in ("temperatures", "handicaps")
-        )
-        require(min(weights.min(), T.min()) > 0, "its class weights and temperatures must be above 0.")
-        require(b.min() >= 0, "it has a negative handicap.")
-        self.calibration_ = Calibration(weights, T.tolist(), b.tolist())
+        self._restore_calibration(document["calibration"], len(self.round_seconds_))

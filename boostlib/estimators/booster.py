@@ -16,6 +16,7 @@ from boostlib.boosting.outset import Outset
 from boostlib.boosting.state import Trainer, TrainingState, new_seed
 from boostlib.boosting.training import History, train
 from boostlib.estimators import continuation
+from boostlib.estimators.base import WANTS_GROUPS
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.parameters import integer, parameter
 from boostlib.estimators.rows import Given, Rows, held_out_sets
@@ -40,18 +41,30 @@ class Resources(NamedTuple):
 class Booster(Watched):
     n_estimators: int = parameter(100, integer(1))
 
+    __metadata_request__fit = WANTS_GROUPS
+
     def fit(
         self,
         X: Any,
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         eval_set: Any = None,
         sample_weight_eval_set: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
-        """Train, and after each round evaluate the (X, y) pairs of `eval_set` into `evals_result_`."""
-        held_out = held_out_sets(eval_set, sample_weight_eval_set=sample_weight_eval_set)
-        training, earlier = Given(X, y, sample_weight), self._warm_model()
+        """Train on the rows X, with their targets y and their weights `sample_weight`.
+
+        `groups` names each row's group, such as its patient. Where the fit holds rows out, to stop early or to
+        calibrate, it holds out whole groups. Without groups it keeps copies of a row together.
+        After each round the (X, y) pairs of `eval_set` are evaluated into `evals_result_`, under the weights that
+        `sample_weight_eval_set` lists. `X_val` and `y_val` are one more pair, which a Pipeline can transform, and
+        by which early stopping then judges.
+        """
+        held_out = held_out_sets(eval_set, X_val, y_val, sample_weight_eval_set=sample_weight_eval_set)
+        training, earlier = Given(X, y, sample_weight, groups=groups), self._warm_model()
         return self._fit_whole(lambda fresh: fresh._fit(training, held_out, Reducer(), earlier))
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
@@ -87,12 +100,14 @@ class Booster(Watched):
             outset = Outset(rows.margin, earlier and earlier.model_)
             resources = Resources(threads, reducer, self._random(), outset, Schedule(), journal)
             rounds = self._begin(rows.data, resources)
+            self.constraints_ = self._constraints()
             if earlier:
                 continuation.check_meaning(self, earlier)
+                continuation.check_constraints(self, earlier)
                 self._skip_seeds(resources.random)
-            *_, metric = self._chosen_metrics(rows.data)  # a wrong name is an error even without an eval_set
+            self._chosen_metrics(rows.data)  # a wrong name is an error even without an eval_set
             watches = [self._watch(i, given, outset, threads) for i, given in enumerate(watched)]
-            callbacks = self._callbacks(watches, metric, period)
+            callbacks = self._callbacks(watches, period)
 
             def checkpoint(path: str | os.PathLike[str]) -> None:
                 self._record(history, None)
@@ -109,8 +124,7 @@ class Booster(Watched):
         self.best_score_ = best_score
 
     def _training_rows(self, given: Given, reducer: Reducer) -> Rows:
-        data = self._training_data(given.X, given.y, given.sample_weight, given.qid, reducer=reducer)
-        return Rows.of(data, given)
+        return Rows.of(self._training_data(given, reducer), given)
 
     def _random(self) -> np.random.RandomState:
         return check_random_state(self.random_state)
@@ -157,13 +171,17 @@ class Booster(Watched):
         """The fitted estimator that `fit` goes on from."""
         return None
 
+    def _constraints(self) -> tuple[dict[int, int], tuple[list[int], ...]]:
+        """The directions of the monotone columns, and the groups of columns that may interact."""
+        return {}, ()
+
     def _rounds_to_add(self) -> int:
         return self.n_estimators
 
     def _tree_rounds(
         self, trainer: Trainer, state: TrainingState, data: Data, resources: Resources
     ) -> Iterator[Any]:
-        """The trainer's rounds from that state. A classifier may run a pilot beside them."""
+        """The trainer's rounds from that state. A classifier may calibrate them."""
         return trainer(state)
 
     def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:

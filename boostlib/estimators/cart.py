@@ -1,22 +1,23 @@
 """Single decision trees, and the parameters that scikit-learn gives to trees."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from boostlib.arrays import Array
+from boostlib.arrays import Array, Floats
+from boostlib.boosting.calibration import Calibration, Pilot
 from boostlib.boosting.cart import classification_tree, regression_tree
-from boostlib.boosting.doubt import doubted
 from boostlib.boosting.models import Sum
 from boostlib.boosting.state import new_seed
-from boostlib.estimators.base import METHOD, Estimator, Regressor
+from boostlib.estimators.base import METHOD, WANTS_GROUPS, Estimator, Regressor
+from boostlib.estimators.calibrated import CALIBRATE, Calibrated
 from boostlib.estimators.class_weights import ClassWeighted
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.parameters import (
-    FLAG,
     LEAF_SIZE,
     NONE,
     NOT_NEGATIVE,
@@ -27,7 +28,9 @@ from boostlib.estimators.parameters import (
     rows_of,
     share,
 )
+from boostlib.estimators.rows import Given
 from boostlib.formats.model_file import Document, require
+from boostlib.formulas.elementary import softmax
 from boostlib.prediction.forest import Forest
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
@@ -102,8 +105,8 @@ class TreeParameters(Estimator):
 
 class DecisionTree(TreeParameters):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree."""
-        return self._fit_whole(lambda fresh: fresh._fit(X, y, sample_weight))
+        """Grow the tree on the rows X, with their targets y and their weights `sample_weight`."""
+        return self._fit_whole(lambda fresh: fresh._fit(Given(X, y, sample_weight)))
 
     @property
     def tree_(self) -> Tree:
@@ -113,8 +116,8 @@ class DecisionTree(TreeParameters):
         """The leaf that each row reaches."""
         return super().apply(X)[:, 0]
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        data = self._training_data(X, y, sample_weight, reducer=Reducer())
+    def _fit(self, given: Given) -> None:
+        data = self._training_data(given, Reducer())
         with Threads(self.n_jobs) as threads:
             tree = self._grow(data, threads, new_seed(check_random_state(self.random_state)))
         self.model_ = Sum(np.zeros(tree.value.shape[1]), [Forest([tree])])
@@ -139,19 +142,42 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DecisionTreeClassifier(ClassWeighted, DecisionTree):
+class DecisionTreeClassifier(ClassWeighted, Calibrated, DecisionTree):
     """A CART classification tree: splits of least impurity, and class shares in each leaf.
 
-    A tree without limits has shares of 0 and 1, so by default it smooths them as far as held-out rows demand.
+    The shares are its probabilities. With `calibrate=True` they are its scores, which are then calibrated.
     """
 
     tree_method: str = parameter("exact", METHOD)
     criterion: str = parameter("gini", CRITERION)
-    calibrate: bool | str = parameter("auto", FLAG | one_of("auto"))
+    calibrate: bool | str = parameter("auto", CALIBRATE)
+
+    __metadata_request__fit = WANTS_GROUPS
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Grow the tree on the rows X, with their labels y and their weights `sample_weight`.
+
+        `groups` names each row's group, such as its patient. Calibration then holds out whole groups.
+        """
+        return self._fit_whole(lambda fresh: fresh._fit(Given(X, y, sample_weight, groups=groups)))
 
     def _grow(self, data: Data, threads: Threads, seed: int) -> Tree:
-        grower = self._grower(data, threads, len(self.classes_), self.criterion)
-        tree = classification_tree(grower, data.y, data.w, seed)[0]
-        is_limited = any(getattr(self, name) != getattr(TreeParameters, name) for name in LIMITS)
-        is_doubted = not is_limited if self.calibrate == "auto" else self.calibrate
-        return doubted(tree, grower, data.X, data.y, data.w, seed) if is_doubted else tree
+        K = len(self.classes_)
+        grower = self._grower(data, threads, K, self.criterion)
+
+        def train(w: Floats) -> Iterator[Forest]:
+            yield Forest([classification_tree(grower, data.y, w, seed)[0]])
+
+        if self.calibrate is True and K > 1:
+            initial = np.broadcast_to(0.0, (len(data.y), K))
+            pilot = Pilot(train, initial, data.X, data.y, data.w, self._units(data), threads)
+            for checkpoint in pilot.checkpoints():
+                self.calibration_ = Calibration([checkpoint.temperature], [checkpoint.offsets], [0.0])
+        return next(train(data.w)).trees[0]
+
+    def _probabilities(self, F: Floats) -> Floats:
+        return super()._probabilities(softmax(self.calibration_.apply(F, 0)) if self.calibration_ else F)
+
+    def _restore(self, document: Document) -> None:
+        super()._restore(document)
+        self._restore_calibration(document.get("calibration"), 1)

@@ -11,7 +11,7 @@ from boostlib.estimators import inputs
 from boostlib.estimators.base import Classifier
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.parameters import NONE, NOT_NEGATIVE, Kind, one_of, parameter
-from boostlib.estimators.rows import rows_where
+from boostlib.estimators.rows import Given
 from boostlib.runtime.reducer import Reducer
 
 BY_LABEL = Kind(
@@ -26,24 +26,15 @@ class ClassWeighted(Classifier):
 
     class_weight: Any = parameter(None, BY_LABEL | one_of("balanced") | NONE)
 
-    def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, qid: Any = None, *, reducer: Reducer
-    ) -> Data:
-        is_continued = hasattr(self, "classes_")
-        data = super()._training_data(X, y, sample_weight, qid, reducer=reducer)
+    def _training_data(self, given: Given, reducer: Reducer) -> Data:
+        data = super()._training_data(given, reducer)
         if self.class_weight is None:
             return data
         w = self._class_weighted(data)
         if not w.any():
             raise ValueError("class_weight is zero for every row, so there is nothing to learn from.")
         data = data._replace(w=inputs.check_size(w, "sample_weight times class_weight"), weighted=True)
-        if w.all():
-            return data
-        data = rows_where(data._replace(y=self.classes_[data.y]), w > 0)  # as under a sample_weight of 0
-        if not is_continued:
-            del self.classes_
-            self._learn_targets(data, reducer)
-        return data._replace(y=self._targets(data))
+        return data if w.all() else data.take(np.flatnonzero(w))  # as under a sample_weight of 0
 
     def _class_weighted(self, data: Data) -> Floats:
         if isinstance(self.class_weight, str):

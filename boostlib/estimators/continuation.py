@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostlib.estimators.base import Estimator
 
-INHERITED = ("columns_", "reading_", "classes_", "calibration_", "labels_hash_", "slopes_")
+INHERITED = ("columns_", "reading_", "classes_", "calibration_", "slopes_")
 # What gives the scores their meaning, and the parameter that decides it.
 MEANINGS = {"link_": "objective or loss", "half_log_odds_": "loss", "quantiles_": "quantile_alpha"}
 
@@ -42,6 +42,19 @@ def check_meaning(fresh: Estimator, earlier: Estimator) -> None:
     for name, parameter in MEANINGS.items():
         mine, theirs = (getattr(estimator, name, []) for estimator in (fresh, earlier))
         require_same(np.array_equal(mine, theirs), parameter)
+
+
+def check_constraints(fresh: Any, earlier: Any) -> None:
+    """A sum of trees keeps a constraint only if every tree does."""
+    monotone, groups = fresh.constraints_
+    kept, earlier_groups = getattr(earlier, "constraints_", None) or earlier._constraints()
+    earlier_paths = earlier_groups or [range(len(earlier.columns_))]
+    fits = not groups or all(len(p) < 2 or any({*p} <= {*group} for group in groups) for p in earlier_paths)
+    if not (monotone.items() <= kept.items() and fits):
+        raise ValueError(
+            "The earlier model cannot be continued under a constraint that its own trees did not have, because "
+            "the constraint would not hold. Train from the start."
+        )
 
 
 def require_same(is_same: bool, parameter: str) -> None:

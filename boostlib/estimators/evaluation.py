@@ -1,10 +1,12 @@
-"""Choosing the metrics that `eval_metric` asks for, among the built-in ones and the user's functions."""
+"""The metrics of the user's own that `eval_metric` may list."""
 
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
-from boostlib.arrays import Array, Floats
-from boostlib.estimators.inputs import Data
+import numpy as np
+
+from boostlib.arrays import Array
 from boostlib.objectives.metrics import Metric
 
 Function = Callable[..., Any]  # function(y_true, y_pred), as in sklearn.metrics
@@ -16,40 +18,22 @@ def listed(eval_metric: Any) -> list[Any]:
     return [eval_metric] if eval_metric else []
 
 
-def name_of(function: Function) -> str:
-    return getattr(_unwrapped(function), "__name__", type(function).__name__)
-
-
-def _unwrapped(function: Any) -> Any:
-    return getattr(function, "func", function)  # of functools.partial
-
-
-def chosen_metrics(
-    eval_metric: Any, offered: dict[str, Metric], own: Callable[[Function], Metric]
-) -> dict[str, Metric]:
-    """The named metrics, or else the first that is offered, and as in XGBoost the user's functions after them."""
-    names = [entry for entry in listed(eval_metric) if isinstance(entry, str)] or [next(iter(offered))]
-    for name in names:
-        if name not in offered:
-            raise ValueError(
-                f"eval_metric={name!r} does not apply to this model. Choose from {list(offered)}."
-            )
-    chosen = {name: offered[name] for name in names}
+def functions(eval_metric: Any) -> dict[str, Function]:
+    """The user's functions by name. Namesakes, such as two partials, are numbered from 2."""
+    named: dict[str, Function] = {}
     for function in filter(callable, listed(eval_metric)):
-        chosen.pop(name_of(function), None)  # a function that shares a built-in name must still come last
-        chosen[name_of(function)] = own(function)
-    return chosen
+        own = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+        names = (own if number == 1 else f"{own}_{number}" for number in count(1))
+        named[next(name for name in names if name not in named)] = function
+    return named
 
 
-def of_function(function: Function, data: Data, predict: Callable[[Floats], Array]) -> Metric:
-    weights = {"sample_weight": data.w} if data.weighted else {}
-    return lambda F: function(data.y.copy(), predict(F), **weights)
-
-
-def higher_is_better(eval_metric: Any, name: str) -> bool:
-    """XGBoost goes by the name alone, and so would minimise scikit-learn's accuracy or R²."""
-    for function in filter(callable, listed(eval_metric)):
-        module = str(getattr(_unwrapped(function), "__module__", ""))
-        if name_of(function) == name and module.startswith("sklearn."):
-            return name.endswith(("_score", "_corrcoef"))
-    return name.startswith(("auc", "ndcg", "map@")) or name == "map"
+def rewards_the_truth(metric: Metric, perfect: Array, y: Array) -> bool:
+    """Whether higher is better: whether good predictions score more than the same ones, given to the wrong rows."""
+    good = perfect
+    if perfect.dtype.kind == "f":  # a likelihood may refuse a prediction of exactly 0
+        good = 0.9 * perfect + 0.1 * perfect.mean(axis=0)
+    order, bad = np.argsort(y, kind="stable"), np.empty_like(good)
+    bad[order] = good[order[::-1]]
+    high, low = float(metric(good)), float(metric(bad))
+    return high > low and not np.isclose(high, low, rtol=1e-9, atol=0)

@@ -1,18 +1,17 @@
 """A fitted estimator as a sum of rounds and one of XGBoost's objectives, which together make its predictions."""
 
-import copy
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from boostlib.arrays import Floats
+from boostlib.boosting.calibration import Calibration
 from boostlib.boosting.cart import heaviest_class
 from boostlib.boosting.models import LinearStep, Sum
 from boostlib.formats.model_file import require
 from boostlib.formats.xgboost.model import OBJECTIVES, Task
 from boostlib.formulas.elementary import log
-from boostlib.formulas.temperature import rarity
 from boostlib.prediction.forest import Forest
 
 BY_LINK = {"identity": "reg:squarederror", "log": "count:poisson", "logit": "reg:logistic"}
@@ -25,17 +24,16 @@ def as_xgboost_reads_it(estimator: Any, calibrated: bool) -> tuple[Sum, Task]:
         return estimator.model_, _task_for_numbers(estimator)
     model, K = estimator.model_, len(estimator.classes_)
     require(K > 1, "It knows only one class.")
-    if hasattr(estimator, "tree_"):
-        model, mixture = _log_shares(estimator.tree_), np.eye(K)
-    elif hasattr(estimator, "calibration_"):
-        mixture = _to_margins(estimator, calibrated)
-    else:
-        mixture = np.eye(len(model.start))
+    calibration = getattr(estimator, "calibration_", None) if calibrated else None
+    if hasattr(estimator, "tree_") and not calibration:
+        model = _log_shares(estimator.tree_)
+    T, offsets = _last_calibration(calibration, len(model.rounds)) if calibration else (1.0, np.zeros(K))
+    mixture = np.eye(len(model.start)) * (2 if getattr(estimator, "half_log_odds_", False) else 1) / T
     if K > 2:
-        return _mixed(model, mixture), Task("multi:softprob", {"num_class": K})
+        return _mixed(model, mixture, offsets), Task("multi:softprob", {"num_class": K})
     if mixture.shape[1] == 2:  # XGBClassifier would take two scores for two labels of each row
         mixture = mixture[:, 1:] - mixture[:, :1]
-    return _mixed(model, mixture), Task("binary:logistic", {})
+    return _mixed(model, mixture, np.diff(offsets)), Task("binary:logistic", {})
 
 
 def _task_for_numbers(estimator: Any) -> Task:
@@ -65,24 +63,17 @@ def _log_shares(tree: Any) -> Sum:
     return Sum(np.zeros(shares.shape[1]), [Forest([tree.with_values(scores)])])
 
 
-def _to_margins(classifier: Any, calibrated: bool) -> Floats:
-    """The matrix that turns a row of a booster's scores into those whose sigmoid or softmax is its probabilities."""
-    calibration, T = classifier.calibration_, 1.0
-    if calibrated and calibration:
-        last = classifier.n_rounds_ - 1
-        T = calibration.temperatures[last]
-        require(
-            calibration.handicaps[last] == 0 or not rarity(calibration.class_weights).any(),
-            "Its probabilities hold back the classes that are rarer than the predicted one, which no sum of trees "
-            "can do. With calibrated=False it is saved with the same labels, but the probabilities of its raw scores.",
-        )
-    plain, K = copy.copy(classifier), len(classifier.model_.start)
-    plain.calibration_ = None
-    return plain._margin(np.eye(K)).reshape(K, -1) / T
+def _last_calibration(calibration: Calibration, rounds: int) -> tuple[float, Floats]:
+    require(
+        not calibration.handicaps[rounds - 1] or not calibration.handicap_table().any(),
+        "It is from an older file, whose probabilities depend on the predicted class, as no sum of trees can. "
+        "Fit it again, or save it with calibrated=False.",
+    )
+    return calibration.temperatures[rounds - 1], calibration.offsets[rounds - 1]
 
 
-def _mixed(model: Sum, mixture: Floats) -> Sum:
-    """The model of the scores F·mixture. The mixture is diagonal, or has one column."""
+def _mixed(model: Sum, mixture: Floats, offsets: Floats) -> Sum:
+    """The model of the scores F·mixture + offsets. The mixture is diagonal, or has one column."""
     weights = mixture.sum(axis=1)
 
     def mix(scores: Floats) -> Floats:
@@ -95,4 +86,4 @@ def _mixed(model: Sum, mixture: Floats) -> Sum:
             return Forest([tree.with_values(mix(tree.value)) for tree in step.trees])
         return Forest([tree.with_values(w * tree.value) for tree, w in zip(step.trees, weights, strict=True)])
 
-    return Sum(mix(model.start), [*map(mix_round, model.rounds)])
+    return Sum(mix(model.start) + offsets, [*map(mix_round, model.rounds)])

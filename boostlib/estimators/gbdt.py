@@ -12,9 +12,10 @@ from boostlib.arrays import Floats
 from boostlib.boosting.gbdt import GradientBoosting
 from boostlib.boosting.models import Sum
 from boostlib.boosting.state import TrainingState
+from boostlib.estimators.boosted_classifier import BoostedClassifier
 from boostlib.estimators.boosted_regressor import BoostedRegressor
 from boostlib.estimators.booster import Booster, Resources
-from boostlib.estimators.calibrated import Calibrated
+from boostlib.estimators.calibrated import CALIBRATE
 from boostlib.estimators.cart import DEPTH, TreeParameters
 from boostlib.estimators.class_weights import ClassWeighted
 from boostlib.estimators.constraints import DIRECTIONS, read_directions
@@ -114,6 +115,9 @@ class GBDT(Booster, TreeParameters):
     def _objective(self, data: Data, resources: Resources) -> Objective:
         raise NotImplementedError
 
+    def _constraints(self) -> tuple[dict[int, int], tuple[list[int], ...]]:
+        return self._monotone(), ()
+
     def _monotone(self) -> dict[int, int]:
         assert isinstance(self.model_, Sum)
         return read_directions(self.monotonic_cst, self.columns_, len(self.model_.start), "monotonic_cst")
@@ -179,11 +183,12 @@ class GBDTRegressor(BoostedRegressor, GBDT):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GBDTClassifier(ClassWeighted, Calibrated, GBDT):
+class GBDTClassifier(ClassWeighted, BoostedClassifier, GBDT):
     """Gradient boosting for classes: trees fitted to the gradient, with a Newton step in each leaf."""
 
     max_depth: int | None = parameter(3, DEPTH)
     loss: Any = parameter("log_loss", one_of("log_loss", "exponential") | OWN_LOSS)
+    calibrate: bool | str = parameter("auto", CALIBRATE)
 
     def _objective(self, data: Data, resources: Resources) -> Objective:
         K, threads, reducer = len(self.classes_), resources.threads, resources.reducer
@@ -199,14 +204,11 @@ class GBDTClassifier(ClassWeighted, Calibrated, GBDT):
         loss = losses.LogLoss() if self.loss == "log_loss" else checked(self.loss, y)
         return objective_for(loss, y, threads, reducer)
 
-    def _rate(self) -> float:
-        return self.learning_rate
+    def _calibrates(self) -> bool:
+        return self.calibrate is True
 
     def _log_odds_per_score(self) -> float:
         return 2.0 if self.half_log_odds_ else 1.0
-
-    def _margin(self, F: Floats, stage: int = -1) -> Floats:
-        return super()._margin(2 * F if self.half_log_odds_ else F, stage)
 
     def _document(self) -> Document:
         return super()._document() | {"half_log_odds": self.half_log_odds_}

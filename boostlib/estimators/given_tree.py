@@ -42,7 +42,7 @@ class GivenTree(TreeParameters):
         check_kinds(self)
         super(GivenTree, self._with_tree_parameters()).save_model(path)
 
-    def _fit_whole(self, fit: Callable[[Self], None]) -> Self:
+    def _fit_whole(self, fit: Callable[[Self], object]) -> Self:
         return super()._fit_whole(lambda fresh: fit(fresh.set_params(**self._tree_parameters())))
 
     def _with_tree_parameters(self) -> Self:

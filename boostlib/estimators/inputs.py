@@ -22,6 +22,20 @@ class Data(NamedTuple):
     weighted: bool
     query: Array  # each row's query, numbered from 0. Outside ranking, all rows share one.
     sample_weight: Floats  # w as the user gave it, before any class weights
+    groups: Array | None  # rows of one group are held out together
+
+    def take(self, rows: Array) -> "Data":
+        """The rows at these positions, which may repeat."""
+        query = np.unique(self.query[rows], return_inverse=True)[1]
+        groups = None if self.groups is None else self.groups[rows]
+        return Data(
+            self.X[rows], self.y[rows], self.w[rows], self.weighted, query, self.sample_weight[rows], groups
+        )
+
+    def scaled(self, shares: Floats) -> "Data":
+        """That share of each row. Only a row that stands for many has a share other than 0 or 1."""
+        counts = np.where(shares < 1, np.rint(shares * self.sample_weight), self.sample_weight)
+        return self._replace(w=shares * self.w, sample_weight=counts)
 
     @property
     def given_w(self) -> Floats | None:
@@ -135,17 +149,20 @@ def check_size(values: Floats, name: str, w: Floats | None = None) -> Floats:
     return values
 
 
-def read_rows(X: Matrix, y: Any, sample_weight: Any, qid: Any = None) -> Data:
-    """The rows that have weight. The targets of the others may be anything."""
+def read_rows(X: Matrix, y: Any, sample_weight: Any, qid: Any = None, groups: Any = None) -> Data:
+    """The rows that have weight. The targets of the others may be missing."""
     n = X.shape[0]
     y, w = read_column(y, n, "y"), read_weights(sample_weight, n)
-    query = np.zeros(n, np.uint8) if qid is None else check_present(read_column(qid, n, "qid"), "qid")
-    if not w.all():
-        kept = np.flatnonzero(w)
-        X, y, w, query = X[kept], y[kept], w[kept], query[kept]
+    query = np.zeros(n, np.uint8)
     if qid is not None:
-        query = distinct_values(query, "qid")[1]
-    return Data(X, check_present(y, "y"), w, sample_weight is not None, query, w)
+        query = distinct_values(check_present(read_column(qid, n, "qid"), "qid"), "qid")[1]
+    groups = None if groups is None else read_column(groups, n, "groups")
+    data = Data(X, y, w, sample_weight is not None, query, w, groups)
+    data = data if w.all() else data.take(np.flatnonzero(w))
+    check_present(data.y, "y")
+    if data.groups is not None:
+        check_present(data.groups, "groups")
+    return data
 
 
 def read_targets(data: Data) -> Floats:

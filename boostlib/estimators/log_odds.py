@@ -6,7 +6,6 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.estimators.base import Classifier
-from boostlib.estimators.inputs import Data
 from boostlib.formulas.elementary import sigmoid, softmax
 from boostlib.objectives.base import unwrapped
 from boostlib.runtime.reducer import Reducer
@@ -19,12 +18,12 @@ class LogOddsClassifier(Classifier):
         """The raw scores: one for each class, or for two classes one that is positive for the second."""
         return self._decision(self._scores(X))
 
-    def _learn_targets(self, data: Data, reducer: Reducer) -> None:
+    def _learn_targets(self, y: Array, reducer: Reducer) -> None:
         if hasattr(self, "classes_"):  # those of the earlier model, of which new rows may lack some
             return
-        super()._learn_targets(data, reducer)
+        super()._learn_targets(y, reducer)
         if len(labels := self.classes_.tolist()) < 2:
-            raise ValueError(f"The rows with weight hold only one class, {labels[0]!r}. Boosting needs two.")
+            raise ValueError(f"y holds only one class, {labels[0]!r}. Boosting needs two.")
 
     def _decision(self, F: Floats) -> Floats:
         return F[:, 1] - F[:, 0] if F.shape[1] == 2 else unwrapped(F)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,11 +19,13 @@ from boostlib.boosting.state import TrainingState
 from boostlib.estimators import inputs
 from boostlib.estimators.base import shares
 from boostlib.estimators.booster import Resources
+from boostlib.estimators.constraints import read_directions, read_groups
 from boostlib.estimators.continuation import require_same
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.newton_calls import NewtonCalls
 from boostlib.estimators.newton_trees import FOR_TREES_ONLY, NewtonTrees
 from boostlib.estimators.parameters import (
+    FUNCTION,
     NONE,
     POSITIVE,
     check_kinds,
@@ -94,8 +97,23 @@ class NewtonBoost(NewtonCalls, NewtonTrees):
             raise AttributeError("Only a model fitted with booster='gblinear' has coefficients.")
         return merged
 
+    def _constraints(self) -> tuple[dict[int, int], tuple[list[int], ...]]:
+        classes = len(self.model_.start) if is_classifier(self) else 1
+        return (
+            read_directions(self.monotone_constraints, self.columns_, classes, "monotone_constraints"),
+            read_groups(self.interaction_constraints, self.columns_, "interaction_constraints"),
+        )
+
     def _random(self) -> np.random.RandomState:
         return check_random_state(0 if self.random_state is None else self.random_state)
+
+    def _document(self) -> Document:
+        document = super()._document()
+        if FUNCTION.accepts(self.objective):
+            document["parameters"]["objective"] = {
+                "own_loss": getattr(self.objective, "__name__", "a function")
+            }
+        return document
 
     def _read_model(self, document: Document) -> Model:
         linear = any("intercept" in step for step in document["rounds"])
@@ -103,6 +121,7 @@ class NewtonBoost(NewtonCalls, NewtonTrees):
 
     def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:
         data, outset = self._weighted(data), resources.outset
+        self.had_base_margin_ = outset.margin is not None
         objective = self._objective(data, resources)
         self.model_: Sum = outset.model(lambda: self._start(objective, data.given_w))
         if outset.earlier:
@@ -114,7 +133,10 @@ class NewtonBoost(NewtonCalls, NewtonTrees):
         F = outset.advanced(F, data.X, resources.threads)
         if self.booster == "gblinear":
             return self._linear_rounds(objective, data, F, resources.schedule)
-        settings = self._settings(data, objective, F.shape[1])
+        monotone, interactions = self._constraints()
+        settings = replace(
+            self._settings(data, objective, F.shape[1]), monotone=monotone, interactions=interactions
+        )
         if outset.earlier:
             require_same(self.model_.trees[0].value.shape[1] == settings.outputs, "multi_strategy")
         grower = Grower.of(

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
@@ -74,22 +75,33 @@ class NewtonCalls(Booster):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         base_margin: Any = None,
         eval_set: Any = None,
         verbose: bool | int | None = False,
         xgb_model: Any = None,
         sample_weight_eval_set: Any = None,
         base_margin_eval_set: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
-        """Train, and after each round evaluate the (X, y) pairs of `eval_set`. `verbose` prints every so many rounds.
+        """Train on the rows X, with their targets y and their weights `sample_weight`.
 
+        `groups` names each row's group, such as its patient. Where the fit holds rows out, to stop early or to
+        calibrate, it holds out whole groups. Without groups it keeps copies of a row together.
         `base_margin` replaces the rows' starting scores. `xgb_model` is a fitted estimator, or the path of a model
         file, to which `n_estimators` more rounds are added. It is not changed.
+
+        After each round the (X, y) pairs of `eval_set` are evaluated, and `verbose` prints every so many rounds.
+        `X_val` and `y_val` are one more pair, which a Pipeline can transform. `sample_weight_eval_set` and
+        `base_margin_eval_set` list the weights and margins of all the pairs.
         """
-        held_out = held_out_sets(
-            eval_set, sample_weight_eval_set=sample_weight_eval_set, base_margin_eval_set=base_margin_eval_set
-        )
-        return self._fit_given(Given(X, y, sample_weight, base_margin), held_out, xgb_model, verbose)
+        lists = {
+            "sample_weight_eval_set": sample_weight_eval_set,
+            "base_margin_eval_set": base_margin_eval_set,
+        }
+        training = Given(X, y, sample_weight, base_margin, groups=groups)
+        return self._fit_given(training, held_out_sets(eval_set, X_val, y_val, **lists), xgb_model, verbose)
 
     def predict(
         self, X: Any, output_margin: bool = False, *, base_margin: Any = None, iteration_range: Any = None
@@ -135,7 +147,7 @@ class NewtonCalls(Booster):
         earlier, period = earlier_model(self, xgb_model), int(verbose or 0)
         return self._fit_whole(lambda fresh: fresh._fit(training, held_out, Reducer(), earlier, period))
 
-    def _fit_whole(self, fit: Callable[[Self], None]) -> Self:
+    def _fit_whole(self, fit: Callable[[Self], object]) -> Self:
         nones = {name: None for name, value in vars(self).items() if value is None and not name.endswith("_")}
         self.__dict__ = vars(Booster._fit_whole(with_defaults(self), fit)) | nones
         return self
@@ -152,6 +164,15 @@ class NewtonCalls(Booster):
         with Threads(self.n_jobs) as threads:
             model.merged.add_to(F, X, threads)
         return F
+
+    def _predicted_for_score(self, X: Any, base_margin: Any) -> Array:
+        if base_margin is None and getattr(self, "had_base_margin_", False):
+            warnings.warn(
+                "This model was fitted with a base_margin, but is scored without one. In cross-validation, switch "
+                "on scikit-learn's metadata routing, and call set_score_request(base_margin=True).",
+                stacklevel=3,
+            )
+        return self.predict(X, base_margin=base_margin)
 
     def _raw(self, F: Floats) -> Floats:
         return self._margin(F)

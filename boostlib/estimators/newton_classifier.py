@@ -4,17 +4,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 
-from boostlib.arrays import Floats
+from boostlib.arrays import Array, Floats
 from boostlib.boosting.cart import heaviest_class
 from boostlib.boosting.newton import NewtonBoosting
-from boostlib.estimators import evaluation
+from boostlib.estimators.boosted_classifier import BoostedClassifier
 from boostlib.estimators.booster import Resources
-from boostlib.estimators.calibrated import Calibrated
+from boostlib.estimators.calibrated import CALIBRATE
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.newton_base import LOGISTIC, NewtonBoost
 from boostlib.estimators.parameters import (
     FLAG,
+    FUNCTION,
     NONE,
     NOT_NEGATIVE,
     OWN_LOSS,
@@ -22,12 +24,13 @@ from boostlib.estimators.parameters import (
     one_of,
     parameter,
     refuse_changed,
+    value_of,
 )
 from boostlib.formulas.losses import LogLoss, SoftmaxLoss
 from boostlib.objectives.base import Objective, unwrapped
 from boostlib.objectives.choice import objective_for
 from boostlib.objectives.classification import Logistic, Softmax
-from boostlib.objectives.metrics import Metric
+from boostlib.objectives.function import FunctionObjective
 from boostlib.objectives.own_loss import checked, link_of
 from boostlib.trees.settings import Settings
 
@@ -35,16 +38,18 @@ SOFTMAX = ("multi:softprob", "multi:softmax")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NewtonBoostClassifier(NewtonBoost, Calibrated):
+class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
     """Second-order boosting for classes. The default objective becomes softmax when there are more than two.
 
     `multi_strategy="multi_output_tree"` grows one tree a round, with a weight for each class in each leaf.
-    `shrinking_lambda` adds to λ that multiple of the gradient mass which the tree has to explain.
+    `shrinking_lambda` adds to λ that multiple of the gradient mass which the tree has to explain. The scores
+    then have no scale of probability, so `calibrate="auto"` calibrates them, and otherwise it does not.
     """
 
-    objective: Any = parameter("binary:logistic", one_of(*LOGISTIC, *SOFTMAX) | OWN_LOSS)
+    objective: Any = parameter("binary:logistic", one_of(*LOGISTIC, *SOFTMAX) | OWN_LOSS | FUNCTION)
     multi_strategy: str = parameter("one_output_per_tree", one_of("one_output_per_tree", "multi_output_tree"))
     shrinking_lambda: float = parameter(0.0, NOT_NEGATIVE)
+    calibrate: bool | str = parameter("auto", CALIBRATE)
     num_class: int | None = parameter(None, integer(2) | NONE)
     use_label_encoder: bool | None = parameter(None, FLAG | NONE)  # XGBoost ignores it too
 
@@ -53,11 +58,23 @@ class NewtonBoostClassifier(NewtonBoost, Calibrated):
         F = self._scores_from(X, base_margin, iteration_range)
         return self._probabilities(F, self._rounds_in(iteration_range)[1] - 1)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, base_margin: Any = None) -> float:
+        """The share of the rows X that get their label y, from their `base_margin` and under `sample_weight`."""
+        return accuracy_score(y, self._predicted_for_score(X, base_margin), sample_weight=sample_weight)
+
     def check_params(self) -> None:
         super().check_params()
         if self.booster == "gblinear":
             refuse_changed(self, ["multi_strategy", "shrinking_lambda"], "with booster='gblinear'")
-            self._refuse_pilot("with booster='gblinear'")
+            self._refuse_calibration("with booster='gblinear'")
+
+    def _calibrates(self) -> bool:
+        calibrate = value_of(self, "calibrate")
+        return bool(self.shrinking_lambda if calibrate == "auto" else calibrate)
+
+    def _refuse_calibration(self, when: str) -> None:
+        if self._calibrates():
+            raise ValueError(f"A model cannot be calibrated {when}. Set calibrate=False.")
 
     def _objective(self, data: Data, resources: Resources) -> Objective:
         K, threads, reducer = len(self.classes_), resources.threads, resources.reducer
@@ -76,6 +93,8 @@ class NewtonBoostClassifier(NewtonBoost, Calibrated):
         if self.objective in LOGISTIC:
             return Logistic(LogLoss(), data.y, threads, reducer)
         y = 1.0 * data.y
+        if FUNCTION.accepts(self.objective):
+            return FunctionObjective.of(self.objective, y, 0.0, threads)
         return objective_for(
             checked(self.objective, y, self.base_score, second_order=True), y, threads, reducer
         )
@@ -96,13 +115,11 @@ class NewtonBoostClassifier(NewtonBoost, Calibrated):
         """Not from the start, which rows that lack a class do not have."""
         return objective.classes if isinstance(objective, Softmax) else 1
 
-    def _own_metric(self, function: evaluation.Function, data: Data) -> Metric:
-        if self.objective == "multi:softmax":
-            return evaluation.of_function(function, data, heaviest_class)
-        return super()._own_metric(function, data)
+    def _metric_input(self, F: Floats) -> Array:
+        return heaviest_class(F) if self.objective == "multi:softmax" else super()._metric_input(F)
+
+    def _perfect_input(self, y: Array) -> Array:
+        return y if self.objective == "multi:softmax" else super()._perfect_input(y)
 
     def _raw(self, F: Floats) -> Floats:
-        return unwrapped(F)  # without the temperature
-
-    def _rate(self) -> float:
-        return self._trainer().learning_rate
+        return unwrapped(F)  # without the calibration

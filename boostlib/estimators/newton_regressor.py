@@ -11,13 +11,23 @@ from boostlib.estimators.boosted_regressor import BoostedRegressor
 from boostlib.estimators.booster import Resources
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.newton_base import LOGISTIC, NewtonBoost
-from boostlib.estimators.parameters import OWN_LOSS, POSITIVE, Kind, number, one_of, parameter, refuse_changed
+from boostlib.estimators.parameters import (
+    FUNCTION,
+    OWN_LOSS,
+    POSITIVE,
+    Kind,
+    number,
+    one_of,
+    parameter,
+    refuse_changed,
+)
 from boostlib.formats.model_file import Document, read_array, require
 from boostlib.formulas import losses
 from boostlib.formulas.elementary import exp, log
 from boostlib.objectives import metrics
 from boostlib.objectives.base import Objective, unwrapped
 from boostlib.objectives.choice import objective_for, objective_kind
+from boostlib.objectives.function import FunctionObjective
 from boostlib.objectives.metrics import Metric
 from boostlib.objectives.own_loss import checked
 from boostlib.objectives.quantiles import uncrossing_order
@@ -52,7 +62,7 @@ def _is_levels(value: Any) -> bool:
 class NewtonBoostRegressor(NewtonBoost, BoostedRegressor):
     """Second-order boosting for the mean, the median or several quantiles of a number."""
 
-    objective: Any = parameter("reg:squarederror", one_of(*DEFAULT_METRICS) | OWN_LOSS)
+    objective: Any = parameter("reg:squarederror", one_of(*DEFAULT_METRICS) | OWN_LOSS | FUNCTION)
     huber_slope: float = parameter(1.0, POSITIVE)
     quantile_alpha: Any = parameter(0.5, LEVEL | Kind("a list of such numbers, all different", _is_levels))
     tweedie_variance_power: float = parameter(1.5, number("of at least 1 and below 2", lambda p: 1 <= p < 2))
@@ -76,9 +86,12 @@ class NewtonBoostRegressor(NewtonBoost, BoostedRegressor):
                 "For a robust linear model, use 'reg:pseudohubererror'."
             )
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R². For several quantiles, the mean of their D²: the share of the best constant's loss that is saved."""
-        predicted = self.predict(X)
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, base_margin: Any = None) -> float:
+        """R² of the predictions for the rows X, from their `base_margin`, against y and under `sample_weight`.
+
+        For several quantiles it is the mean of their D²: the share of the best constant's loss that is saved.
+        """
+        predicted = self._predicted_for_score(X, base_margin)
         if predicted.ndim == 1:
             return r2_score(y, predicted, sample_weight=sample_weight)
         pairs = zip(self.quantiles_, predicted.T, strict=True)
@@ -133,18 +146,20 @@ class NewtonBoostRegressor(NewtonBoost, BoostedRegressor):
         return y
 
     def _objective(self, data: Data, resources: Resources) -> Objective:
-        if isinstance(self.objective, str):
-            loss = self._named_loss()
+        if FUNCTION.accepts(self.objective):
+            objective = FunctionObjective.of(self.objective, data.y, 0.5, resources.threads)
         else:
-            loss = checked(self.objective, data.y, self.base_score, second_order=True)
-        objective = objective_for(loss, data.y, resources.threads, resources.reducer, data.given_w)
+            is_named = isinstance(self.objective, str)
+            loss = self._named_loss() if is_named else checked(self.objective, data.y, self.base_score, True)
+            objective = objective_for(loss, data.y, resources.threads, resources.reducer, data.given_w)
         self.link_ = objective.link
         self.quantiles_: Any = self._levels().tolist() if self.objective == "reg:quantileerror" else None
         return self._rescaled_if_flat(objective) if self.objective == "reg:pseudohubererror" else objective
 
     def _with_curvature(self, objective: Objective, F: Floats, w: Floats) -> Objective:
         objective = super()._with_curvature(objective, F, w)
-        return self._rescaled_if_flat(objective) if objective.link == "identity" else objective
+        is_plain = objective.link != "identity" or isinstance(objective, FunctionObjective)
+        return objective if is_plain else self._rescaled_if_flat(objective)
 
     def _rescaled_if_flat(self, objective: Objective) -> Objective:
         """Judged at the constant start, so that training which is taken up again decides alike."""
@@ -171,7 +186,8 @@ class NewtonBoostRegressor(NewtonBoost, BoostedRegressor):
             return of_quantiles
         offered = of_quantiles | metrics.for_huber_slope(data, self.link_, self.huber_slope)
         if not isinstance(self.objective, str):
-            return metrics.for_loss(data, self.objective) | super()._metrics(data) | offered
+            own = {} if FUNCTION.accepts(self.objective) else metrics.for_loss(data, self.objective)
+            return own | super()._metrics(data) | offered
         default = DEFAULT_METRICS[self.objective].format(power=self.tweedie_variance_power)
         if self.objective in LOGISTIC:
             return metrics.with_default(

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from boostlib.arrays import Matrix
 from boostlib.estimators.base import Estimator
-from boostlib.estimators.constraints import DIRECTIONS, GROUPS, read_directions, read_groups
+from boostlib.estimators.constraints import DIRECTIONS, GROUPS
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.parameters import (
     FLAG,
@@ -81,7 +80,6 @@ class NewtonTrees(Estimator):
         return matrix
 
     def _settings(self, data: Data, objective: Objective, scores: int) -> Settings:
-        classes = scores if is_classifier(self) else 1
         n, d = int(objective.reducer.add(np.int64(len(data.y)))), data.X.shape[1]
         per_tree = max(1, int(self.colsample_bytree * d))
         per_level = max(1, int(self.colsample_bylevel * per_tree))
@@ -104,10 +102,6 @@ class NewtonTrees(Estimator):
             max_depth=NewtonTrees.max_depth if self.max_depth is None else self.max_depth or None,
             max_leaves=self.max_leaves or None,
             best_first=self.grow_policy == "lossguide",
-            monotone=read_directions(
-                self.monotone_constraints, self.columns_, classes, "monotone_constraints"
-            ),
-            interactions=read_groups(self.interaction_constraints, self.columns_, "interaction_constraints"),
             rules=rules,
             features=(per_tree, per_level, max(1, int(per_node))),
             is_even=objective.has_unit_hessian and not data.weighted and self.sampling_method == "uniform",

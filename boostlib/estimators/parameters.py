@@ -83,6 +83,10 @@ OWN_LOSS = Kind(
     "an object with the methods loss(y, F) and derivatives(y, F)",
     lambda value: isinstance(value, Loss) and not isinstance(value, type),
 )
+FUNCTION = Kind(
+    "a function from (y, F) to (gradient, Hessian)",
+    lambda value: callable(value) and not isinstance(value, type | Loss),
+)
 SEED = Kind(
     "an integer from 0 to 2³² − 1, or a numpy.random.RandomState",
     lambda value: isinstance(value, np.random.RandomState) or (_is(value, Integral) and 0 <= value < 2**32),

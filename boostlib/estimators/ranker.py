@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
-from boostlib.arrays import Array, Floats
+from boostlib.arrays import Array, Floats, Matrix
+from boostlib.binning.encoding import as_table, labels_of
 from boostlib.estimators.booster import Resources
 from boostlib.estimators.evaluation import Function
 from boostlib.estimators.inputs import Data, check_present, distinct_values, read_rows
@@ -14,11 +16,11 @@ from boostlib.estimators.parameters import FLAG, one_of, parameter
 from boostlib.estimators.rows import Given, held_out_sets
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.ranking import NdcgLoss, PairwiseLoss
+from boostlib.model_selection.units import Units
 from boostlib.objectives import metrics
-from boostlib.objectives.base import Objective
+from boostlib.objectives.base import Objective, unwrapped
 from boostlib.objectives.classification import Pairwise
 from boostlib.objectives.metrics import Metric
-from boostlib.runtime.threads import Threads
 
 LOSSES = {"rank:pairwise": PairwiseLoss, "rank:ndcg": NdcgLoss}
 
@@ -39,6 +41,7 @@ class NewtonBoostRanker(NewtonBoost):
         *,
         qid: Any = None,
         group: Any = None,
+        groups: Any = None,
         base_margin: Any = None,
         eval_set: Any = None,
         eval_qid: Any = None,
@@ -47,36 +50,53 @@ class NewtonBoostRanker(NewtonBoost):
         xgb_model: Any = None,
         sample_weight_eval_set: Any = None,
         base_margin_eval_set: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
         """Train. `qid` names each row's query, in any order, and `eval_qid` does so for each pair of `eval_set`.
 
         Where the rows of each query stand together, `group` and `eval_group` may give the queries' sizes instead.
+        Without either, a frame's column "qid" names the queries, and is no feature.
         Weights belong to queries: give one for each query in sorted order, or the same one for all its rows.
+        Early stopping holds out whole queries, or whole `groups` of them, such as a user's. The other arguments are
+        those of `NewtonBoostRegressor.fit`.
         """
         held_out = held_out_sets(
             eval_set,
+            X_val,
+            y_val,
             sample_weight_eval_set=sample_weight_eval_set,
             base_margin_eval_set=base_margin_eval_set,
             eval_qid=eval_qid,
             eval_group=eval_group,
         )
-        training = _by_row(Given(X, y, sample_weight, base_margin, qid, group))
+        training = _by_row(Given(X, y, sample_weight, base_margin, qid, group, groups))
         return self._fit_given(training, [_by_row(given) for given in held_out], xgb_model, verbose)
 
     def score(
-        self, X: Any, y: Any, qid: Any = None, sample_weight: Any = None, *, group: Any = None
+        self,
+        X: Any,
+        y: Any,
+        qid: Any = None,
+        sample_weight: Any = None,
+        *,
+        group: Any = None,
+        base_margin: Any = None,
     ) -> float:
-        """The mean NDCG of the queries, over the top 32 rows of each."""
+        """The mean NDCG of the queries, over the top 32 rows of each. The arguments are those of `fit`."""
         given = _by_row(Given(X, y, sample_weight, qid=qid, group=group))
-        data = read_rows(self._features(X), y, given.sample_weight, given.qid)
-        with Threads(self.n_jobs) as threads:
-            F = self.model_.scores(data.X, threads)
-        return float(self._metrics(data._replace(y=self._targets(data)))["ndcg@32"](F[:, 0]))
+        F = self._predicted_for_score(given.X, base_margin)
+        data = read_rows(F[:, None], y, given.sample_weight, given.qid)
+        return float(self._metrics(data._replace(y=self._targets(data)))["ndcg@32"](unwrapped(data.X)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+    def _features(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        return super()._features(X if "qid" in (self.columns_.labels or []) else _without_qid(X))
 
     def _targets(self, data: Data) -> Array:
         y = super()._targets(data)
@@ -104,10 +124,17 @@ class NewtonBoostRanker(NewtonBoost):
     def _prediction(self, F: Floats) -> Floats:
         return F[:, 0]
 
-    def _units_and_strata(self, data: Data) -> tuple[Array, Array]:
-        """Whole queries. Those with a pair to learn are a stratum, so that training keeps some."""
+    def _units(self, data: Data) -> Units:
+        if data.groups is None:
+            return Units(data.query.astype(np.uint64), np.ones(len(data.y), np.int64))
+        if not _constant_in_queries(data.groups, data):
+            raise ValueError("groups differs within a query, but a query is held out whole.")
+        return super()._units(data)
+
+    def _strata(self, data: Data) -> Array:
+        """The queries with a pair to learn are one, so that training keeps some."""
         differs = data.y != _by_query(data.y, data)[data.query]
-        return data.query, (np.bincount(data.query, differs) > 0)[data.query]
+        return (np.bincount(data.query, differs) > 0)[data.query]
 
     def _own_metric(self, function: Function, data: Data) -> Metric:
         """The mean over the queries. As in XGBoost, a query of one row counts as 1."""
@@ -115,7 +142,7 @@ class NewtonBoostRanker(NewtonBoost):
         w = _by_query(data.w, data)
 
         def mean(F: Floats) -> float:
-            values = [function(data.y[rows], F[rows, 0]) if len(rows) > 1 else 1.0 for rows in queries]
+            values = [function(data.y[rows], F[rows]) if len(rows) > 1 else 1.0 for rows in queries]
             return weighted_mean(np.array(values), w)
 
         return mean
@@ -146,13 +173,23 @@ def _queries_of_sizes(group: Any, y: Any) -> Array:
     return np.repeat(np.arange(len(sizes)), sizes.astype(np.intp))
 
 
+def _has_qid(X: Any) -> bool:
+    return "qid" in (labels_of(X) or [])
+
+
+def _without_qid(X: Any) -> Any:
+    return as_table(X).drop(columns="qid") if _has_qid(X) else X
+
+
 def _by_row(given: Given) -> Given:
     """The rows with their queries, and with weights that were given by query spread over each query's rows."""
-    _, y, w, _, qid, group = given
+    X, y, w, _, qid, group, *_ = given
+    if qid is None and group is None and _has_qid(X):
+        X, qid = _without_qid(X), X["qid"]
     if (qid is None) == (group is None):
         raise ValueError(
             "A ranker needs each row's query: pass qid or group, and eval_qid or eval_group with an eval_set, "
-            "but not both."
+            "but not both. A frame may have a column 'qid' instead."
         )
     if qid is None:
         qid = _queries_of_sizes(group, y)
@@ -163,4 +200,4 @@ def _by_row(given: Given) -> Given:
                 f"sample_weight has {len(w)} entries, for {len(queries)} queries and {len(qid)} rows."
             )
         w = np.asarray(w)[position]
-    return given._replace(sample_weight=w, qid=qid)
+    return given._replace(X=X, sample_weight=w, qid=qid)

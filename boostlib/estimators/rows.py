@@ -6,7 +6,6 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.boosting.models import Sum
-from boostlib.boosting.tally import shared_out
 from boostlib.estimators import inputs
 from boostlib.estimators.inputs import Data
 
@@ -19,7 +18,9 @@ class Given(NamedTuple):
     sample_weight: Any = None
     base_margin: Any = None
     qid: Any = None
-    group: Any = None
+    group: Any = None  # the sizes of a ranker's queries
+    groups: Any = None
+    decides: bool = False  # whether early stopping must judge by these rows, as by X_val
 
 
 class Rows(NamedTuple):
@@ -37,22 +38,10 @@ class Rows(NamedTuple):
             data, read_margin(given.base_margin, inputs.read_weights(given.sample_weight, len(given.y)) > 0)
         )
 
-    def where(self, mask: Array) -> "Rows":
-        return Rows(rows_where(self.data, mask), None if self.margin is None else self.margin[mask])
-
-    def tally_in(self, shares: list[float], seed: int) -> list["Rows"]:
-        """A tally, divided into parts that each have every class. For other rows the list is empty."""
-        data = self.data
-        divided = shared_out(data.X, data.y, data.w, shares, seed)
-        if divided is None or not all(np.isin(data.y, data.y[w > 0]).all() for w in divided.T):
-            return []
-        return [self._replace(data=data._replace(w=w)).where(w > 0) for w in divided.T]
-
-
-def rows_where(data: Data, mask: Array) -> Data:
-    kept = np.flatnonzero(mask)
-    query = np.unique(data.query[kept], return_inverse=True)[1]
-    return Data(data.X[kept], data.y[kept], data.w[kept], data.weighted, query, data.sample_weight[kept])
+    def part(self, shares: Floats) -> "Rows":
+        """That share of each row's weight."""
+        kept = np.flatnonzero(shares)
+        return Rows(self.data.scaled(shares).take(kept), None if self.margin is None else self.margin[kept])
 
 
 def read_margin(base_margin: Any, is_kept: Array) -> Floats:
@@ -67,14 +56,22 @@ def read_margin(base_margin: Any, is_kept: Array) -> Floats:
     return numbers.reshape(is_kept.sum(), -1)
 
 
-def held_out_sets(eval_set: Any, **lists: Any) -> list[Given]:
-    """Each (X, y) pair of `eval_set`, with its entry in each of the further lists, which go by their names in `fit`."""
+def held_out_sets(eval_set: Any, X_val: Any = None, y_val: Any = None, **lists: Any) -> list[Given]:
+    """Each (X, y) pair of `eval_set`, and then (X_val, y_val), with its entry in each of the further lists.
+
+    The lists go by their names in `fit`.
+    """
     pairs = [] if eval_set is None else eval_set
     if not isinstance(pairs, list | tuple) or not all(
         isinstance(p, list | tuple) and len(p) == 2 for p in pairs
     ):
         raise ValueError("eval_set must be a list of (X, y) pairs, such as [(X_val, y_val)].")
-    columns = {}
+    if (X_val is None) != (y_val is None):
+        raise ValueError("Give both X_val and y_val, or neither.")
+    columns: dict[str, Any] = {}
+    if X_val is not None:
+        columns["decides"] = [False] * len(pairs) + [True]
+        pairs = [*pairs, (X_val, y_val)]
     for name, entries in lists.items():
         if entries is None:
             continue

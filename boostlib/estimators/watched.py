@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 
 from boostlib.arrays import Array, Floats
 from boostlib.boosting.callbacks import Callback, Patience, Printer, as_callback, is_callback, stops_early
-from boostlib.boosting.keys import row_keys, units_of_copies
 from boostlib.boosting.models import Sum
 from boostlib.boosting.outset import Outset
 from boostlib.boosting.training import Watch
-from boostlib.boosting.validation import validation_rows
 from boostlib.estimators import evaluation, inputs
 from boostlib.estimators.base import Estimator
 from boostlib.estimators.inputs import Data
@@ -47,17 +45,13 @@ class Watched(Estimator):
     def _set_aside(self, rows: Rows, held_out: list[Given]) -> tuple[Rows, Sequence[Given | Rows]]:
         """The rows to train on, and the sets to evaluate, of which the last may come from the training rows."""
         stopping = self._stopping()
-        if stopping.share and (stopping.despite_eval_set or not held_out):
+        if stopping.share and not (held_out and (held_out[-1].decides or not stopping.despite_eval_set)):
             seed = self.random_state if isinstance(self.random_state, int) else 0
-            if (is_classifier(self) or is_regressor(self)) and (
-                parts := rows.tally_in([1 - stopping.share, stopping.share], seed)
-            ):
-                return parts[0], [*held_out, parts[1]]
-            is_held = validation_rows(*self._units_and_strata(rows.data), stopping.share, seed)
-            if not is_held.any():  # a tiny table has no row to spare
+            held = self._units(rows.data).for_stopping(self._strata(rows.data), stopping.share, seed)
+            if not held.any():  # a tiny table has no row to spare
                 return rows, held_out
-            watched: list[Given | Rows] = [*held_out, rows.where(is_held)]
-            return rows.where(~is_held), watched
+            watched: list[Given | Rows] = [*held_out, rows.part(held)]
+            return rows.part(1 - held), watched
         if stopping.patience and not held_out:
             raise ValueError(
                 "early_stopping_rounds needs rows to judge by: pass eval_set=[(X_val, y_val)] to fit, or have some "
@@ -67,13 +61,9 @@ class Watched(Estimator):
             raise ValueError("To stop early under a base_margin, pass base_margin_eval_set as well.")
         return rows, held_out
 
-    def _units_and_strata(self, data: Data) -> tuple[Array, Array]:
-        """Rows of one unit are set aside together, and each stratum gives its share."""
-        return units_of_copies(self._row_keys(data), data.y), np.zeros(len(data.y))
-
-    def _row_keys(self, data: Data) -> Array:
-        """Rows with equal keys are held out together."""
-        return row_keys(data.X, data.y, data.w)
+    def _strata(self, data: Data) -> Array:
+        """Each stratum gives its share of the rows that are set aside."""
+        return np.zeros(len(data.y))
 
     def _watch(self, i: int, rows: Given | Rows, outset: Outset, threads: Threads) -> Watch:
         model = self.model_
@@ -82,38 +72,71 @@ class Watched(Estimator):
                 data = inputs.read_rows(self._features(rows.X), rows.y, rows.sample_weight, rows.qid)
                 rows = Rows.of(data._replace(y=self._targets(data)), rows)
             X, metrics = rows.data.X, self._chosen_metrics(rows.data)
+            direction = partial(self._higher_is_better, [*metrics][-1], rows.data)
             if not isinstance(model, Sum):
-                return Watch(model.staged(X, threads), metrics)
+                return Watch(model.staged(X, threads), metrics, direction)
             F = outset.advanced(model.initial_or(rows.margin, X.shape[0]), X, threads)
             earlier = F.copy(order="F") if model.rounds else None
-            return Watch(model.staged_from(F, len(model.rounds), X, threads), metrics, earlier)
+            return Watch(model.staged_from(F, len(model.rounds), X, threads), metrics, direction, earlier)
         except ValueError as error:
             raise ValueError(f"In eval_set[{i}]: {error}") from None
 
-    def _callbacks(self, watches: list[Watch], metric: str, period: int) -> list[Callback]:
-        """The user's callbacks, then printing, then early stopping by that metric."""
+    def _callbacks(self, watches: list[Watch], period: int) -> list[Callback]:
+        """The user's callbacks, then printing, then early stopping by the last metric."""
         callbacks, stopping = [as_callback(given) for given in self.callbacks or []], self._stopping()
         if watches and period:
             callbacks.append(Printer(period))
         if watches and stopping.patience:
-            _, metrics, F = watches[-1]
-            maximize = evaluation.higher_is_better(self.eval_metric, metric)
-            earlier_score = None if F is None else float(metrics[metric](F))
-            callbacks.append(Patience(stopping.patience, maximize, stopping.tol, earlier_score))
+            _, metrics, higher_is_better, F = watches[-1]
+            earlier_score = None if F is None else float([*metrics.values()][-1](F))
+            callbacks.append(Patience(stopping.patience, higher_is_better(), stopping.tol, earlier_score))
         return callbacks
+
+    def _higher_is_better(self, name: str, data: Data) -> bool:
+        if function := evaluation.functions(self.eval_metric).get(name):
+            return evaluation.rewards_the_truth(
+                self._own_metric(function, data), self._perfect_input(data.y), data.y
+            )
+        return name.startswith(("auc", "ndcg", "map@")) or name == "map"
 
     def _metric_names(self) -> list[str]:
         return [entry for entry in evaluation.listed(self.eval_metric) if isinstance(entry, str)]
 
     def _chosen_metrics(self, data: Data) -> dict[str, Metric]:
-        def on_scores(metric: Metric) -> Metric:
-            return lambda F: metric(self._margin(F))
+        """The named metrics, or else the default, and as in XGBoost the user's functions after them."""
+        offered, functions = self._metrics(data), evaluation.functions(self.eval_metric)
+        names = self._metric_names() or [next(iter(offered))]
+        for name in names:
+            if name not in offered:
+                raise ValueError(
+                    f"eval_metric={name!r} does not apply to this model. Choose from {list(offered)}."
+                )
 
-        offered = {name: on_scores(metric) for name, metric in self._metrics(data).items()}
-        return evaluation.chosen_metrics(self.eval_metric, offered, lambda own: self._own_metric(own, data))
+        def on_scores(name: str) -> Metric:
+            if name not in functions:
+                return lambda F: offered[name](self._measured(name, F))
+            own = self._own_metric(functions[name], data)
+            return lambda F: own(self._metric_input(F))
+
+        return {name: on_scores(name) for name in [*(n for n in names if n not in functions), *functions]}
 
     def _own_metric(self, function: evaluation.Function, data: Data) -> Metric:
-        return evaluation.of_function(function, data, self._prediction)
+        """The user's function, as a function of the rows' `_metric_input`."""
+        weights = {"sample_weight": data.w} if data.weighted else {}
+        return lambda predicted: function(data.y.copy(), predicted, **weights)
+
+    def _metric_input(self, F: Floats) -> Array:
+        """What a metric of the user's own gets as `y_pred`."""
+        return self._prediction(F)
+
+    def _perfect_input(self, y: Array) -> Array:
+        """The same, from a model that knows the targets."""
+        scores = len(self.model_.start) if isinstance(self.model_, Sum) else 1
+        return unwrapped(np.tile(y[:, None], scores))
+
+    def _measured(self, metric: str, F: Floats) -> Floats:
+        """What that built-in metric is computed from."""
+        return self._margin(F)
 
     def _margin(self, F: Floats) -> Floats:
         """The model's scores as metrics take them: numbers, log-odds, or a score for each class."""

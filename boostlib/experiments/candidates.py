@@ -24,8 +24,7 @@ def for_tables(dataset: Dataset, quick: bool) -> dict[str, dict[str, Any]]:
         "max_depth": 6 if len(dataset.y) >= LARGE else 5,
     }
     leaves = {"min_samples_leaf": min(5, 1 + len(dataset.y) // 20)}
-    # Early stopping does a temperature's job, and the refitted model must be the one that was validated.
-    sampled = {"subsample": 0.8} | ({"calibrate": False} if n_classes else {})
+    sampled = {"subsample": 0.8}
     if n_classes:
         adaboost = {"algorithm": "MH", "n_estimators": 300, **leaves}
     else:  # the trees are not added up, so each must be able to fit the target alone

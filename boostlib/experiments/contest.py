@@ -17,7 +17,7 @@ from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.fitting import outputs
 from boostlib.experiments.leaks import Leak, find_leaks
 from boostlib.experiments.models import TITLES
-from boostlib.experiments.records import Record
+from boostlib.experiments.records import Record, labels_and_predictions
 from boostlib.experiments.scores import widened
 from boostlib.experiments.training import fit_options, trained
 
@@ -31,6 +31,11 @@ class Entrant:
     output: Floats  # for the test rows: predictions, or a probability for each of the data set's classes
     model: Any = None  # fitted on the training rows, with classes by position. None for a baseline.
     record: Record | None = None
+
+    @property
+    def predicted(self) -> Array:
+        """The class of each test row. A calibrated model's is not always its likeliest."""
+        return labels_and_predictions(self.record)[1] if self.record else self.output.argmax(axis=1)
 
 
 @dataclass(frozen=True)

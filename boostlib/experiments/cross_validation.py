@@ -68,7 +68,10 @@ def validate(experiment: Experiment, dataset: Dataset, chosen: Sequence[Fold]) -
         (train, scored), n_classes = fold, len(np.unique(y[fold[0]]))
         metric = log_loss_name(n_classes) if dataset.classes else "rmse"
         model = experiment.build(dataset.task).set_params(eval_metric=metric, **settings)
-        model.fit(take(dataset.X, train), y[train], eval_set=[(take(dataset.X, scored), y[scored])])
+        options = fit_options(experiment, dataset, train)
+        model.fit(
+            take(dataset.X, train), y[train], eval_set=[(take(dataset.X, scored), y[scored])], **options
+        )
         return np.array(model.evals_result_["validation_0"][metric]) ** (1 if dataset.classes else 2)
 
     # The folds' curves can be averaged only as far as all go, so the shorter half run again.

@@ -56,7 +56,7 @@ class Rows:
     X: Features
     y: Array
     watched: tuple[Features, Array] | None = None  # for early stopping
-    groups: Array | None = None  # for a model that makes folds of its own
+    groups: Array | None = None  # for a model that holds rows out for itself
 
     @property
     def eval_set(self) -> list[tuple[Features, Array]] | None:
@@ -72,6 +72,8 @@ class Fit:
     staged: Callable[[Features, Collection[int]], Iterable[Array]]  # the output after those rounds
     fingerprint: str | None = None
     chosen: dict[str, Any] = field(default_factory=dict)  # what the library derived from the rounds asked for
+    # The classes after those rounds, where offsets may have made another class the likeliest.
+    labels: Callable[[Features, Collection[int]], Iterable[Array]] | None = None
 
 
 def outputs(model: Any, X: Features, **options: Any) -> Array:
@@ -104,7 +106,7 @@ def fingerprint(model: Any) -> str:
 
 
 def _boostlib(model: Any, rows: Rows, clock: Clock) -> Fit:
-    model.set_params(callbacks=[clock]).fit(rows.X, rows.y, eval_set=rows.eval_set)
+    model.set_params(callbacks=[clock]).fit(rows.X, rows.y, groups=rows.groups, eval_set=rows.eval_set)
     model.set_params(callbacks=None)
     stages = model.staged_predict_proba if is_classifier(model) else model.staged_predict
     return Fit(
@@ -112,9 +114,18 @@ def _boostlib(model: Any, rows: Rows, clock: Clock) -> Fit:
         model.n_rounds_,
         [tree.n_leaves for tree in model.trees_],
         partial(outputs, model),
-        lambda X, rounds: (stage for m, stage in enumerate(stages(X), 1) if m in rounds),
+        partial(_after_rounds, stages),
         fingerprint(model) if model.trees_ else None,
+        labels=partial(_after_rounds, model.staged_predict)
+        if np.any(getattr(model, "offsets_", 0))
+        else None,
     )
+
+
+def _after_rounds(
+    stages: Callable[[Features], Iterable[Array]], X: Features, rounds: Collection[int]
+) -> Iterable[Array]:
+    return (stage for m, stage in enumerate(stages(X), 1) if m in rounds)
 
 
 def _auto(model: Any, rows: Rows, clock: Clock) -> Fit:

@@ -27,14 +27,14 @@ class StrokeBoostClassifier(JitterBoostClassifier):
 
     tilt: float = parameter(0.0, number("from 0 to 1", lambda value: 0 <= value <= 1))
 
-    def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, qid: Any = None, *, reducer: Reducer
-    ) -> Data:
-        given = inputs.read_rows(inputs.read_features(X, self), y, sample_weight)
-        images, slopes = _as_images(given.X), (0, -self.tilt, self.tilt) if self.tilt else (0,)
+    def _training_data(self, given: Given, reducer: Reducer) -> Data:
+        data = inputs.read_rows(
+            inputs.read_features(given.X, self), given.y, given.sample_weight, None, given.groups
+        )
+        images, slopes = _as_images(data.X), (0, -self.tilt, self.tilt) if self.tilt else (0,)
         features = np.concatenate([stroke_features(images, self.n_jobs, slope) for slope in slopes])
-        weights = np.tile(given.w, len(slopes)) if given.weighted else None
-        return super()._training_data(features, np.tile(given.y, len(slopes)), weights, reducer=reducer)
+        data = data.take(np.tile(np.arange(len(images)), len(slopes)))
+        return super()._training_data(Given(features, data.y, data.given_w, groups=data.groups), reducer)
 
     def _given_rows(self, given: Given, reducer: Reducer) -> Rows:
         data, margin = super()._given_rows(given, reducer)

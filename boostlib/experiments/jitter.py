@@ -7,12 +7,11 @@ import numpy as np
 from scipy.sparse import issparse
 
 from boostlib.arrays import Array
-from boostlib.boosting.holdout import hold_out
-from boostlib.boosting.keys import row_keys
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.newton_classifier import NewtonBoostClassifier
 from boostlib.estimators.parameters import integer, number, parameter
 from boostlib.estimators.rows import Given, Rows
+from boostlib.model_selection.units import Units
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import spans
 
@@ -87,10 +86,9 @@ class JitterBoostClassifier(NewtonBoostClassifier):
         X: Any = data.X
         X = X.toarray() if issparse(X) else X
         numbers = np.delete(np.arange(X.shape[1]), self.columns_.categorical)
-        y, w, query = (np.tile(column, times) for column in (data.y, data.w, data.query))
-        more = data._replace(X=np.tile(X, (times, 1)), y=y, w=w, query=query)
+        more = data._replace(X=X).take(np.tile(np.arange(len(X)), times))
         # A copy carries a trace of its neighbours. So they must be on its own side of the pilot's holdout.
-        is_held = hold_out(self._row_keys(more), y).rows[: len(X)]
+        is_held = self._units(more).for_calibration(more.y)[: len(X)] > 0
         own, random = X[:, numbers], self._random()
         near = neighbours(own, 2 * data.y + is_held, self.n_neighbours)
         for copy in np.split(more.X, times)[1:]:
@@ -98,10 +96,12 @@ class JitterBoostClassifier(NewtonBoostClassifier):
         margin = None if rows.margin is None else np.tile(rows.margin, (times, 1))
         return Rows(more, margin)
 
-    def _row_keys(self, data: Data) -> Array:
-        """A copy takes the key of its row, or the pilot would be judged on what it has all but seen."""
-        n = len(data.y) // self._versions()
-        return np.tile(row_keys(data.X[:n], data.y[:n], data.w[:n]), self._versions())
+    def _units(self, data: Data) -> Units:
+        """A copy joins the unit of its row, or the pilot would be judged on what it has all but seen."""
+        if (versions := self._versions()) == 1:
+            return super()._units(data)
+        keys, counts = super()._units(data.take(np.arange(len(data.y) // versions)))
+        return Units(np.tile(keys, versions), np.pad(np.minimum(counts, 1), (0, len(data.y) - len(keys))))
 
     def _versions(self) -> int:
         """How many training rows each given row has become."""

@@ -1,7 +1,9 @@
 """Filling in a record: the scores, curves and predictions of a fitted model, and what it was trained on."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,39 +15,50 @@ from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import Features
 from boostlib.datasets.splitting import stretches
 from boostlib.experiments.fitting import Fit
-from boostlib.experiments.metrics import ALL_METRICS, METRICS, measure
+from boostlib.experiments.metrics import ALL_METRICS, METRICS, answers, measure
 from boostlib.experiments.records import Record, pack
-from boostlib.experiments.scores import row_losses
+from boostlib.experiments.scores import row_losses, widened
 
 TEST_BLOCKS = 50
 
 
 def add_scores(
-    record: Record, part: str, fitted: Fit, X: Features, y: Array, widen: Callable[[Array], Array]
-) -> Array:
-    """Add that part's metrics, curves and confusion matrix to the record, and return the model's output."""
+    record: Record, part: str, fitted: Fit, X: Features, y: Array, seen: Array | None
+) -> tuple[Array, Array]:
+    """Add that part's metrics, curves and confusion matrix to the record. Return the output and the answers.
+
+    The model has `seen` these of the data set's classes.
+    """
     task, rounds = record["data"]["task"], record["curves"]["round"]
     fitted.output(X[:2])  # so that the time leaves out compiling and packing the trees
     start = time.perf_counter()
     output = fitted.output(X)
     record["cost"]["predict_seconds"] = rounded(time.perf_counter() - start)
+    widen = partial(widened, seen=seen, n_classes=len(record["data"]["classes"] or ()))
     output = widen(output)
-    record["metrics"] |= {
-        f"{part}_{name}": value for name, value in measure(y, output, ALL_METRICS[task]).items()
-    }
-    stages = [measure(y, widen(stage), METRICS[task]) for stage in fitted.staged(X, rounds)] if rounds else []
+    predicted = next(labels(fitted, X, [fitted.rounds], seen), answers(output))
+    scores = measure(y, output, ALL_METRICS[task], predicted)
+    record["metrics"] |= {f"{part}_{name}": value for name, value in scores.items()}
+    staged = zip_longest(fitted.staged(X, rounds), labels(fitted, X, rounds, seen)) if rounds else ()
+    stages = [measure(y, widen(stage), METRICS[task], own) for stage, own in staged]
     record["curves"] |= {
         f"{part}_{name}": [rounded(stage[name]) for stage in stages] for name in METRICS[task]
     }
     if output.ndim == 2:
         classes = range(output.shape[1])
-        record["confusion"][part] = confusion_matrix(y, output.argmax(axis=1), labels=classes).tolist()
-    return output
+        record["confusion"][part] = confusion_matrix(y, predicted, labels=classes).tolist()
+    return output, predicted
 
 
-def fields_of_test(y: Array, output: Array, groups: Array) -> Record:
+def labels(fitted: Fit, X: Features, rounds: list[int], seen: Array | None) -> Iterator[Array]:
+    """The model's classes after those rounds. There are none if they are simply the likeliest ones."""
+    if fitted.labels and seen is not None:
+        yield from (seen[own] for own in fitted.labels(X, rounds))
+
+
+def fields_of_test(y: Array, output: Array, predicted: Array, groups: Array) -> Record:
     """The predictions, and the mean loss in blocks of rows, from which two models' losses can be compared."""
-    predicted, dtype = (output, "<f8") if output.ndim == 1 else (output.argmax(axis=1), "u1")
+    dtype = "<f8" if output.ndim == 1 else "u1"
     losses = pd.Series(row_losses(y, output)).groupby(stretches(groups, TEST_BLOCKS)).mean()
     return {
         "test": {"labels": pack(y, dtype), "predictions": pack(predicted, dtype)},

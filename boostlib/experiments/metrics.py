@@ -34,23 +34,31 @@ def log_loss_name(n_classes: int) -> str:
     return "logloss" if n_classes == 2 else "mlogloss"
 
 
-def measure(y: Array, output: Floats, names: Iterable[str]) -> dict[str, float]:
+def answers(output: Floats) -> Array:
+    """The predicted numbers, or the likeliest classes."""
+    return output if output.ndim == 1 else output.argmax(axis=1)
+
+
+def measure(
+    y: Array, output: Floats, names: Iterable[str], predicted: Array | None = None
+) -> dict[str, float]:
     """Those of the metrics that these rows have. An AUC needs two classes, for one, and mape no target of 0."""
     if not np.isfinite(output).all():
         raise ValueError("The model diverged: some of its predictions are not finite.")
     scores = {}
     for name in names:
         with contextlib.suppress(ValueError):
-            scores[name] = float(score(name, y, output))
+            scores[name] = float(score(name, y, output, predicted))
     return scores
 
 
-def score(name: str, y: Array, output: Floats) -> float:
-    """Raises ValueError if the metric is not defined for these rows."""
+def score(name: str, y: Array, output: Floats, predicted: Array | None = None) -> float:
+    """Raises ValueError if the metric is not defined for these rows. By default the likeliest class is predicted."""
     w, is_binary = np.ones(len(y)), output.shape[1:] == (2,)
+    predicted = answers(output) if predicted is None else predicted
     match name:
         case "error":
-            return metrics.merror(y, output, w)
+            return np.mean(predicted != y)
         case "log_loss":
             return row_losses(y, output).mean()
         case "auc":
@@ -61,11 +69,9 @@ def score(name: str, y: Array, output: Floats) -> float:
             squares = (output - np.eye(output.shape[1])[y]) ** 2
             return squares.sum(axis=1).mean() / (2 if is_binary else 1)
         case "balanced_error":
-            return 1 - recall_score(y, output.argmax(axis=1), labels=np.unique(y), average="macro")
+            return 1 - recall_score(y, predicted, labels=np.unique(y), average="macro")
         case "f1":
-            return f1_score(
-                y, output.argmax(axis=1), average="binary" if is_binary else "macro", zero_division=0
-            )
+            return f1_score(y, predicted, average="binary" if is_binary else "macro", zero_division=0)
         case "r2" if np.ptp(y):
             return r2_score(y, output)
         case "r2":

@@ -5,7 +5,6 @@ import math
 import platform
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,12 +23,12 @@ from boostlib.experiments.measuring import (
     add_scores,
     checkpoints,
     fields_of_test,
+    labels,
     rounded,
 )
-from boostlib.experiments.metrics import log_loss_name
+from boostlib.experiments.metrics import answers, log_loss_name
 from boostlib.experiments.models import PEERS, as_input
 from boostlib.experiments.records import VERSION, Record, pack
-from boostlib.experiments.scores import widened
 
 _STRETCHES = 20
 
@@ -126,18 +125,19 @@ def _trained(
         **({"chosen": fitted.chosen} if fitted.chosen else {}),
     }
 
-    widen = partial(widened, seen=seen, n_classes=len(dataset.classes or ()))
     if len(scored):
-        add_scores(record, "validation", fitted, *_rows(experiment, dataset, scored), widen)
+        add_scores(record, "validation", fitted, *_rows(experiment, dataset, scored), seen)
     if experiment.score_test:
         X, y = _rows(experiment, dataset, slice(None), test=True)
         record |= fields_of_test(
-            y, add_scores(record, "test", fitted, X, y, widen), dataset.groups(test=True)
+            y, *add_scores(record, "test", fitted, X, y, seen), dataset.groups(test=True)
         )
         record["importances"] = [rounded(share, 3) for share in shares(model.feature_importances_)]
     if dataset.X_unlabelled is not None:
         X = as_input(dataset.X_unlabelled, experiment.model, experiment.settings)
-        record["unlabelled"] = pack(widen(fitted.output(X)).argmax(axis=1), "u1")
+        assert seen is not None
+        likeliest = seen[answers(fitted.output(X))]
+        record["unlabelled"] = pack(next(labels(fitted, X, [fitted.rounds], seen), likeliest), "u1")
     return model, record
 
 
@@ -149,11 +149,11 @@ def _with_metric(model: Any, seen: Array | None) -> Any:
 
 
 def fit_options(experiment: Experiment, dataset: Dataset, rows: np.ndarray | slice) -> dict[str, Any]:
-    return {"groups": own_groups(dataset, rows)} if experiment.model == "auto" else {}
+    return {"groups": own_groups(dataset, rows)} if experiment.model not in PEERS else {}
 
 
 def own_groups(dataset: Dataset, rows: np.ndarray | slice = slice(None)) -> np.ndarray | None:
-    """AutoBoost makes folds of its own, so it must know which of those rows belong together."""
+    """Which of those rows belong together, for a model that holds rows out for itself."""
     if dataset.division is None:
         return None
     groups = dataset.groups()[rows]

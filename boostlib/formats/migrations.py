@@ -16,10 +16,6 @@ def from_version_1(document: dict[str, Any]) -> None:
         # Version 1 took the softmax of K·F/((K − 1)²·Σvotes).
         K = len(document["model"]["start"])
         temperatures = np.cumsum(np.array(document["log"]["votes"], float)) * (K - 1) ** 2 / K
-        document["calibration"] = {
-            "class_weights": np.ones(K),
-            "temperatures": temperatures,
-            "handicaps": np.zeros_like(temperatures),
-        }
+        document["calibration"] = {"temperatures": temperatures}
     elif kind in ("GBDTClassifier", "NewtonBoostClassifier"):
         document["calibration"] = None

@@ -29,13 +29,14 @@ def _starting_quantile(y: Floats, w: Floats | None, q: float) -> float:
     return float(np.quantile(y, q) if w is None else weighted_quantile(y, w, q))
 
 
+ABSENT = 2.0**-53  # the share of a class without weight, which keeps its starting score finite
+
+
 def class_weights(y: Array, w: Floats | None) -> tuple[float, float]:
     """The weights n₊ and n₋ of the two classes, for targets between 0 and 1."""
     weight = 1.0 if w is None else w
     positive, negative = float((weight * y).sum()), float((weight * (1 - y)).sum())
-    if positive == 0 or negative == 0:
-        raise ValueError("Every target is 0, or every target is 1, so the starting log-odds are infinite.")
-    return positive, negative
+    return positive or ABSENT * negative, negative or ABSENT * positive
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,18 @@
-"""A temperature, and a handicap for rare classes, turn scores into usable probabilities. Chapter 5."""
+"""A temperature, and offsets for rare classes, turn scores into usable probabilities. Chapters 5 and 18."""
 
 import numpy as np
+from scipy.optimize import brentq
 
 from boostlib.arrays import Array, Floats, Real
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.elementary import exp, log, softmax
 
 HOTTEST = 1e3  # times the spread of the scores. Scores that tell nothing would ask for an infinite T.
-HANDICAPS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
-def rarity(shares: Floats) -> Floats:
-    """R[j, k] = ln(πⱼ/πₖ) where class k is less than half as common as class j, and 0 elsewhere."""
-    logs = log(shares)
-    return np.where(shares[:, None] > 2 * shares, logs[:, None] - logs, 0.0)
-
-
-def tempered(F: Floats, T: float, handicap: Real = 0.0) -> Floats:
-    """F/T − b·R, whose softmax is the probabilities. The predicted class has no handicap b·R, so it stays first.
-
-    A high T alone would draw a rare class towards an equal share, and not towards its own.
-    """
-    return F / T - handicap
+def tempered(F: Floats, T: float, offsets: Real = 0.0) -> Floats:
+    """F/T + offsets, whose softmax is the probabilities."""
+    return F / T + offsets
 
 
 def _observed(y: Array, F: Floats, w: Floats, evidence: float) -> float:
@@ -30,7 +21,7 @@ def _observed(y: Array, F: Floats, w: Floats, evidence: float) -> float:
     return weighted_mean((1 - doubt) * F[np.arange(len(y)), y] + doubt * F.mean(axis=1), w)
 
 
-def best_temperature(y: Array, F: Floats, w: Floats, evidence: float = np.inf, handicap: Real = 0.0) -> float:
+def best_temperature(y: Array, F: Floats, w: Floats, evidence: float = np.inf, offsets: Real = 0.0) -> float:
     """The T with the least log loss, for (n, K) scores of rows that the model did not train on.
 
     To `evidence` distinct rows we add one whose class is drawn evenly. So a few rows without a mistake give
@@ -47,7 +38,7 @@ def best_temperature(y: Array, F: Floats, w: Floats, evidence: float = np.inf, h
     # nears 0 about exponentially, so take Newton steps on its logarithm, inside a bracket.
     beta, low, high = 1.0, 1 / HOTTEST, np.inf
     for _ in range(60):
-        p = softmax(tempered(F, 1 / beta, handicap))
+        p = softmax(tempered(F, 1 / beta, offsets))
         mean = (p * F).sum(axis=1)
         expected = weighted_mean(mean, w)
         variance = weighted_mean((p * F * F).sum(axis=1) - mean * mean, w)
@@ -61,14 +52,27 @@ def best_temperature(y: Array, F: Floats, w: Floats, evidence: float = np.inf, h
     return float(spread / beta)
 
 
-def best_handicap(y: Array, F: Floats, w: Floats, evidence: float, R: Floats) -> tuple[float, float]:
-    """The pair (T, b) with the least log loss, for each row's rarities R."""
+def rarity(shares: Floats) -> Floats:
+    """rₖ = max(0, ln(⅔·π_max/πₖ)): how much rarer each class is than the commonest, beyond near balance."""
+    least = shares[shares > 0].min()  # stands in for a class without weight
+    return np.maximum(0.0, log(shares.max() / 1.5) - log(np.maximum(shares, least)))
 
-    def log_loss(pair: tuple[float, float]) -> float:
-        scores = tempered(F - F.max(axis=1, keepdims=True), pair[0], pair[1] * R)
-        return weighted_mean(log(exp(scores).sum(axis=1)), w) - _observed(y, scores, w, evidence)
 
-    return min(((best_temperature(y, F, w, evidence, b * R), b) for b in HANDICAPS), key=log_loss)
+def best_offsets(y: Array, F: Floats, w: Floats, evidence: float, r: Floats) -> Floats:
+    """The offsets −b·r, for the b from 0 to 2 with the least log loss at its own best temperature.
+
+    A high T alone would draw a rare class towards an equal share, and not towards its own.
+    """
+    w = w / w.max()
+
+    def slope(b: float) -> float:
+        """Of the loss: the observed rarity of the true class, less the expected one."""
+        p = softmax(tempered(F, best_temperature(y, F, w, evidence, -b * r), -b * r))
+        return _observed(y, np.broadcast_to(r, F.shape), w, evidence) - weighted_mean((p * r).sum(axis=1), w)
+
+    if not r.any() or slope(0) >= 0:
+        return np.zeros_like(r)
+    return -r * (2 if slope(2) <= 0 else brentq(slope, 0, 2, xtol=1e-3))
 
 
 def growth_exponent(sizes: Floats, temperatures: Floats) -> float:
@@ -84,16 +88,3 @@ def growth_exponent(sizes: Floats, temperatures: Floats) -> float:
 def extrapolated(T: float, size_ratio: float, exponent: float) -> float:
     """T·ratioᵖ: the temperature of a model that is `size_ratio` times as large."""
     return float(T * exp(exponent * log(size_ratio)))
-
-
-def spread(F: Floats, w: Floats) -> float:
-    """How bold (n, K) scores are: the root of the mean variance within a row."""
-    return float(np.sqrt(weighted_mean(F.var(axis=1), w)))
-
-
-def optimism(leaves: int, learning_rate: float, information: float) -> float:
-    """1.2·√(ν·leaves/(n·L₀)): about the most that new rows lose beyond the n training rows, as a share of L₀.
-
-    L₀ is the constant's log loss, so n·L₀ is the `information` in the labels. The law is fitted to real tables.
-    """
-    return 1.2 * float(np.sqrt(learning_rate * leaves / information))

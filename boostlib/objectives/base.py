@@ -9,6 +9,7 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.line_search import line_search
 from boostlib.formulas.splits import ROUNDING, leaf_weight
+from boostlib.objectives.own_loss import CheckedLoss
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
@@ -84,6 +85,11 @@ class Objective:
         """How a score stands for a prediction: a name in `formulas.links`."""
         return getattr(self.loss, "link", "identity")
 
+    @property
+    def has_own_leaves(self) -> bool:
+        """Whether the loss is the user's, and says what a leaf holds."""
+        return isinstance(self.loss, CheckedLoss) and hasattr(self.loss, "leaf")
+
     def default_lambda(self) -> float:
         """NewtonBoost's λ for trees, unless the user sets one."""
         return 1.0
@@ -128,6 +134,8 @@ class Objective:
         self, newton: Floats, leaves: Leaves, F: Floats, scores: slice, max_step: float
     ) -> Floats:
         """NewtonBoost's leaf rule, given each leaf's Newton step. No weight may exceed a positive `max_step`."""
+        if self.has_own_leaves:
+            return within(self.leaf_steps(leaves, F, F, scores, 1.0)[:, None], max_step)
         return newton
 
     def best_step(self, F: Floats, f: Floats, w: Floats, rows: Array | slice = slice(None)) -> float:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.formulas.losses import SoftmaxLoss
+from boostlib.formulas.losses import ABSENT, SoftmaxLoss
 from boostlib.objectives.base import Leaves, Objective, newton_steps
 from boostlib.objectives.compiled import LogisticPass
 from boostlib.runtime.threads import Threads, spans
@@ -74,7 +74,8 @@ class Softmax(LogOdds):
 
     def _all_rows(self, w: Floats | None) -> tuple[Array, Floats | None]:
         """One row for each class."""
-        return np.arange(self.classes), self.reducer.add(np.bincount(self.y, w, self.classes))
+        totals = self.reducer.add(np.bincount(self.y, w, self.classes))
+        return np.arange(self.classes), np.where(totals > 0, totals, ABSENT * totals.max())
 
 
 class Pairwise(LogOdds):

@@ -18,7 +18,7 @@ class CheckedLoss:
     second_order: bool = False  # whether training divides by the Hessian
 
     def __str__(self) -> str:
-        return type(self.own).__name__
+        return getattr(self.own, "__name__", type(self.own).__name__)
 
     @property
     def link(self) -> str:

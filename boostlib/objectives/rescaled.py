@@ -43,6 +43,8 @@ class Rescaled(Objective):
         self, newton: Floats, leaves: Leaves, F: Floats, scores: slice, max_step: float
     ) -> Floats:
         """One scale cannot suit all leaves, so each then takes that of its own rows."""
+        if self.has_own_leaves:
+            return super().leaf_weights(newton, leaves, F, scores, max_step)
         own_scale = residual_per_gradient(F[:, 0] - self.y, leaves.g, leaves.sums)
         most = (leaves.totals[1] / ROWS_PER_STRETCH).clip(1, MOST_STRETCH)
         return within(newton * np.minimum(own_scale, most), max_step)

@@ -1,26 +1,25 @@
 """A fitted AutoBoost together with the parts that it sums up and forgets. Chapter 22."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.encoding import Columns
 from boostlib.binning.matrix import BinnedMatrix
-from boostlib.boosting.auto import training
 from boostlib.boosting.auto.blend import blend_weights
 from boostlib.boosting.auto.clock import Clock
 from boostlib.boosting.auto.folds import Folds
 from boostlib.boosting.auto.lookup import lookup_trees
 from boostlib.boosting.auto.members import STRETCH, Member, Recipe, fit_member
-from boostlib.boosting.auto.smooth import Smooth, fit_smooth
+from boostlib.boosting.auto.smooth import Smooth
 from boostlib.estimators import auto
+from boostlib.estimators.rows import Given
 from boostlib.prediction.forest import Forest
+from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 from boostlib.trees.grower import Grower
 from boostlib.trees.tree import Tree
@@ -70,33 +69,10 @@ class Parts:
 
 def take_apart(model: Any, X: pd.DataFrame, y: Array, others: Sequence[Recipe] = ()) -> Parts:
     """Fit the model as ever, and keep its parts. The `others` train on the same folds, and stay out of the model."""
-    kept: dict[Callable[..., Any], list[Any]] = {}
-    inputs: list[Any] = []
-
-    def keeping(function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            kept.setdefault(function, []).append(function(*arguments))
-            return kept[function][-1]
-
-        return call
-
-    def boost(
-        matrix: BinnedMatrix, columns: Columns, folds: Folds, random: np.random.RandomState, clock: Clock
-    ) -> training.Blend:
-        inputs.extend([matrix, folds])
-        blend = training.auto_boost(matrix, columns, folds, random, clock)
-        for recipe in others:
-            settings = recipe.settings(matrix, folds, columns)
-            grower = Grower(matrix, settings, folds.objective.threads, folds.objective.reducer)
-            training.fit_member(recipe, grower, folds, kept[fit_smooth][0], random, clock)
-        return blend
-
-    with (
-        patch.object(auto, "auto_boost", boost),
-        patch.multiple(training, fit_smooth=keeping(fit_smooth), fit_member=keeping(fit_member)),
-    ):
-        model.fit(X, y)
-    matrix, folds = inputs
-    members = {member.recipe.name: member for member in kept[fit_member]}
+    matrix, folds, blend = model._fit(Given(X, y))
+    members, random = list(blend.trained), np.random.RandomState(model.random_state or 0)
+    for recipe in others:
+        grower = Grower(matrix, recipe.settings(matrix, folds, model.columns_), Threads(1), Reducer())
+        members.append(fit_member(recipe, grower, folds, blend.smooth, random, Clock(np.inf)))
     unit = 1.0 if is_classifier(model) else auto._unit(y)
-    return Parts(model, matrix, folds, kept[fit_smooth][0], members, unit)
+    return Parts(model, matrix, folds, blend.smooth, {member.recipe.name: member for member in members}, unit)

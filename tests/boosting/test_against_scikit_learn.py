@@ -115,3 +115,16 @@ def test_adaboost_r2(loss, rate):
         assert_agree(getattr(ours, name), getattr(theirs, name))
     assert_agree(list(ours.staged_predict(X)), list(theirs.staged_predict(X)))
     assert_agree(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("target", ["y", "binary", "classes"])
+def test_default_settings_for_all_hundred_rounds(target):
+    """The rows are noisy, so that the model overfits. They have fewer values than bins."""
+    rows = toy(n=600, noise=2)
+    kind, output = ("Regressor", "predict") if target == "y" else ("Classifier", "predict_proba")
+    data = (16 * rows.X).round(), getattr(rows, target), rows.w
+    ours = getattr(boostlib, f"GBDT{kind}")().fit(*data)
+    theirs = getattr(ensemble, f"GradientBoosting{kind}")(random_state=0).fit(*data)
+    assert_agree(*(list(getattr(model, f"staged_{output}")(data[0])) for model in (ours, theirs)))
+    trees = (getattr(library, f"DecisionTree{kind}")().fit(*data) for library in (boostlib, tree))
+    assert_agree(*(getattr(model, output)(data[0]) for model in trees))

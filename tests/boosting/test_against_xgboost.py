@@ -196,3 +196,27 @@ def test_only_exact_keeps_a_weak_split_above_strong_ones(method, leaves):
         "Regressor", np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [1.2, -1, -1, 0.8], settings
     )
     assert ours.trees_[0].n_leaves == theirs.get_booster().get_dump()[0].count("leaf") == leaves
+
+
+@pytest.mark.parametrize("kind", ["Classifier", "Regressor"])
+def test_an_objective_may_be_a_function(kind):
+    def objective(y, F, sample_weight):
+        p = expit(F) if kind == "Classifier" else F
+        return sample_weight * (p - y), sample_weight * np.full(len(y), 0.7)
+
+    ours, theirs = fit_both(
+        kind, X, binary if kind == "Classifier" else y, {"objective": objective}, sample_weight=w
+    )
+    assert_same_rounds(ours, theirs, X)
+
+
+@pytest.mark.parametrize("target", ["y", "binary", "classes"])
+def test_default_settings_for_all_hundred_rounds(target):
+    """The rows are noisy, so that the model overfits. They have fewer values than bins, which both then keep."""
+    rows, kind = toy(n=600, noise=2), "Regressor" if target == "y" else "Classifier"
+    X, w = (16 * rows.X).round(), rows.w.astype(np.float32).astype(float)
+    ours = getattr(boostlib, f"NewtonBoost{kind}")().fit(X, getattr(rows, target), w)
+    theirs = getattr(xgboost, f"XGB{kind}")(n_jobs=1).fit(X, getattr(rows, target), sample_weight=w)
+    output = "predict" if target == "y" else "predict_proba"
+    stages = list(getattr(ours, f"staged_{output}")(X))
+    assert_agree(stages, [getattr(theirs, output)(X, iteration_range=(0, m + 1)) for m in range(100)])

@@ -12,9 +12,10 @@ from boostlib.binning.matrix import bin_matrix
 from boostlib.boosting.auto import blend, smooth
 from boostlib.boosting.auto.basis import Basis
 from boostlib.boosting.auto.clock import Clock
-from boostlib.boosting.auto.folds import Folds, held_out_rows
+from boostlib.boosting.auto.folds import Folds, held_out_rows, part_count
 from boostlib.boosting.auto.lookup import lookup_trees
 from boostlib.formulas.losses import LogLoss, SoftmaxLoss, SquaredError
+from boostlib.model_selection.units import Units
 from boostlib.objectives.classification import Logistic, Softmax
 from boostlib.objectives.regression import Squared
 from boostlib.runtime.threads import Threads
@@ -29,7 +30,7 @@ def table(n, codes=5):
     frame["gaps"] = np.where(rng.random(n) < 0.6, np.nan, rng.normal(size=n))
     frame["code"] = rng.integers(0, codes, n).astype(str)
     frame["blank"] = rng.choice(["a", "b", None], n)
-    columns = Columns.of(frame, list(frame), slice(None), [])
+    columns = Columns.of(frame, list(frame), None, [])
     return frame, columns, bin_matrix(columns.encode(frame), None, 256, Threads(), columns.categorical)
 
 
@@ -37,9 +38,13 @@ def slots_of(matrix):
     return matrix.table.T + matrix.mapper.first_slot[:-1]
 
 
+def held_out(groups, y):
+    return held_out_rows(Units.of_groups(groups).folds(y, part_count(len(y)), seed=0).fold, y)
+
+
 def test_the_folds_hold_out_every_row_once_with_whole_units_and_even_classes():
     units, y = np.arange(960) // 2, np.arange(960) // 320
-    held = held_out_rows(units, y, seed=0)
+    held = held_out(units, y)
     assert_array_equal(np.sort(np.concatenate(held)), np.arange(960))
     for rows in held:
         assert np.bincount(y[rows]).tolist() == [40, 40, 40]
@@ -49,11 +54,11 @@ def test_the_folds_hold_out_every_row_once_with_whole_units_and_even_classes():
 def test_no_fold_takes_all_of_a_class():
     y = np.array([0] * 20 + [1] + [2] * 3)
     units = np.append(np.arange(21), [99] * 3)
-    assert_array_equal(np.sort(np.concatenate(held_out_rows(units, y, seed=0))), np.arange(20))
+    assert_array_equal(np.sort(np.concatenate(held_out(units, y))), np.arange(20))
 
 
 def test_a_large_table_trains_one_fold_on_nearly_all_rows():
-    (rows,) = held_out_rows(np.arange(400_000), np.zeros(400_000, int), seed=0)
+    (rows,) = held_out(np.arange(400_000), np.zeros(400_000, int))
     assert len(rows) == 10_000
 
 
@@ -107,7 +112,7 @@ def test_lookup_trees_give_each_row_the_effects_of_its_bins(outputs, codes, erro
 
 def test_what_training_never_saw_gets_the_closest_effect():
     frame = pd.DataFrame({"size": [1.0, 2, 3, 4], "town": list("abcd")})
-    columns = Columns.of(frame, list(frame), slice(None), [])
+    columns = Columns.of(frame, list(frame), None, [])
     mapper = bin_matrix(columns.encode(frame), None, 256, Threads(), [1]).mapper
     effects, covers = np.tile([5, 0.1, -3, 2, 0], 2)[:, None], np.tile([1.0, 1, 1, 1, 0], 2)
     new = pd.DataFrame({"size": [np.nan], "town": ["z"]})

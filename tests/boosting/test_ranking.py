@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
@@ -77,3 +78,15 @@ def test_sizes_name_the_same_queries_as_qid():
 def test_wrong_sizes_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         NewtonBoostRanker().fit(X, y, **options)
+
+
+def test_a_frames_column_qid_names_the_queries_and_is_no_feature():
+    features = pd.DataFrame(X, columns=list("abcd"))
+    frame = features.assign(qid=QID)
+    got = NewtonBoostRanker(n_estimators=3).fit(frame, y, eval_set=[(frame, y)])
+    want = NewtonBoostRanker(n_estimators=3).fit(
+        features, y, qid=QID, eval_set=[(features, y)], eval_qid=[QID]
+    )
+    assert (got.evals_result_, got.score(frame, y)) == (want.evals_result_, want.score(features, y, QID))
+    assert_array_equal(got.predict(frame), want.predict(features))
+    assert_array_equal(got.predict(features), want.predict(features))

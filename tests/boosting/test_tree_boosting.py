@@ -156,6 +156,7 @@ def test_gradients_at_the_end_of_the_float_range_do_no_harm(K, strategy, samplin
         reg_lambda=0,
         min_child_weight=0,
         shrinking_lambda=0.01,
+        calibrate=False,
         **strategy,
         **sampling,
     )

@@ -213,7 +213,8 @@ FRAME = dd.from_pandas(pd.DataFrame({"x": np.arange(10.0)}), npartitions=2)
         (GBDTClassifier(), (ROWS, COLUMN), "not GBDTClassifier"),
         (NewtonBoostRegressor(tree_method="exact"), (ROWS, COLUMN), "tree_method='exact'"),
         (NewtonBoostRegressor(booster="gblinear"), (ROWS, COLUMN), "booster='gblinear'"),
-        (NewtonBoostClassifier(calibrate=True), (ROWS, COLUMN), "calibrate=True"),
+        (NewtonBoostClassifier(calibrate=True), (ROWS, COLUMN), "calibrate=False"),
+        (NewtonBoostClassifier(shrinking_lambda=0.1), (ROWS, COLUMN), "calibrate=False"),
         (NewtonBoostRegressor(callbacks=[print]), (ROWS, COLUMN), "no callbacks"),
         (
             NewtonBoostRegressor(early_stopping_rounds=2, validation_fraction=0.2),

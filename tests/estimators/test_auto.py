@@ -1,6 +1,7 @@
 """AutoBoost as users meet it. Its parts are tested in tests/boosting/test_auto_parts.py."""
 
 import pickle
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -176,7 +177,7 @@ def test_weights_decide_between_rows_that_disagree():
 
 def test_rows_of_weight_0_and_the_unit_of_the_weights_change_nothing():
     X, y = houses(200)
-    w, groups = np.arange(200) % 3, np.arange(200) // 2
+    w, groups = np.arange(200) % 3 * 0.3, np.arange(200) // 2  # whole weights would be counts
     kept = w > 0
     first = AutoBoostRegressor().fit(X, np.where(kept, y, 1e9), w, groups)
     second = AutoBoostRegressor().fit(X[kept], y[kept], 2.0**-40 * w[kept], groups[kept])
@@ -239,3 +240,14 @@ def test_a_time_limit_ends_the_fit(looks, monkeypatch):
 def test_bad_input_is_refused_by_name(settings, groups, message):
     with pytest.raises(ValueError, match=message):
         AutoBoostRegressor(**settings).fit(*houses(30), groups=groups)
+
+
+@pytest.mark.parametrize("slips", [1, 3])
+def test_a_few_wild_targets_that_rule_the_fit_are_named(slips):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 2)), random.lognormal(size=300)
+    with warnings.catch_warnings(action="error"):
+        AutoBoostRegressor(time_limit=0.01).fit(X, y)
+    y[:slips] = 31_400
+    with pytest.warns(UserWarning, match="such as 31400"):
+        AutoBoostRegressor(time_limit=0.01).fit(X, y)

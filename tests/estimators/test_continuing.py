@@ -1,6 +1,7 @@
 """Continued training: `xgb_model` and `warm_start`."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -153,3 +154,31 @@ def test_a_warm_start_keeps_the_slopes_at_a_common_target(loss):
     model = GBDTRegressor(loss=loss, n_estimators=5, warm_start=True).fit(X, y)
     model.set_params(n_estimators=30).fit(X, y)
     assert_array_equal(model.predict(X), GBDTRegressor(loss=loss, n_estimators=30).fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "holds"),
+    [
+        ({}, {"monotone_constraints": {0: 1}}, False),
+        ({"monotone_constraints": {0: -1}}, {"monotone_constraints": {0: 1}}, False),
+        ({"monotone_constraints": {0: 1, 1: 1}}, {"monotone_constraints": {0: 1}}, True),
+        ({}, {"interaction_constraints": [[0, 1], [2, 3]]}, False),
+        ({"interaction_constraints": [[0, 2]]}, {"interaction_constraints": [[0, 1], [2, 3]]}, False),
+        ({"interaction_constraints": [[0, 1]]}, {"interaction_constraints": [[0, 1, 2]]}, True),
+    ],
+    ids=str,
+)
+def test_a_constraint_that_the_earlier_trees_lack_is_refused(before, after, holds, tmp_path):
+    X, y, *_ = toy()
+    earlier = NewtonBoostRegressor(n_estimators=2, **before).fit(X, y)
+    earlier.save_model(tmp_path / "model.json")
+    for source in (earlier, tmp_path / "model.json"):
+        with nullcontext() if holds else pytest.raises(ValueError, match="constraint would not hold"):
+            assert NewtonBoostRegressor(n_estimators=2, **after).fit(X, y, xgb_model=source).n_rounds_ == 4
+
+
+def test_a_warm_start_refuses_a_new_constraint():
+    X, y, *_ = toy()
+    model = GBDTRegressor(n_estimators=2, warm_start=True).fit(X, y)
+    with pytest.raises(ValueError, match="constraint would not hold"):
+        model.set_params(n_estimators=4, monotonic_cst=[0, 1, 0, 0]).fit(X, y)

@@ -252,3 +252,14 @@ def test_a_damaged_reading_is_refused(with_reading, path, old, new):
     path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
     with pytest.raises(ValueError, match="Cannot load"):
         boostlib.load_model(path)
+
+
+def test_a_handicap_outlives_saving_and_continuing_but_cannot_be_exported(path):
+    (X, _, y, *_), model = toy(), boostlib.load_model(RELEASED / "version_2/newton_handicap.model.json")
+    want = model.predict_proba(X)
+    assert_array_equal(reloaded(model, path).predict_proba(X), want)
+    with pytest.raises(ValueError, match=r"older file.*calibrated=False"):
+        model.save_xgboost(path)
+    longer = reloaded(boostlib.NewtonBoostClassifier(calibrate=True).fit(X, y, xgb_model=model), path)
+    assert_array_equal(longer.predict_proba(X, iteration_range=(0, 3)), want)
+    longer.save_xgboost(path)

@@ -167,6 +167,31 @@ def test_a_loss_may_bring_its_own_start_and_leaves():
     assert_allclose(GBDTRegressor(loss=loss, n_estimators=3).fit(X, y).predict(X), 200.3)
 
 
+@pytest.mark.parametrize("unit", [1, 1e4], ids=["curved", "flat"])
+def test_newton_takes_a_losss_own_leaves(unit):
+    loss = SimpleNamespace(
+        loss=lambda y, F: np.hypot(1, F - y),
+        derivatives=lambda y, F: ((F - y) / np.hypot(1, F - y), np.hypot(1, F - y) ** -3),
+        leaf=lambda r, w: np.median(r),
+    )
+    model = NewtonBoostRegressor(
+        objective=loss, n_estimators=1, max_depth=1, learning_rate=0.01, base_score=0
+    )
+    leaf, predicted = model.fit(X, unit * y).apply(X)[:, 0], model.predict(X)
+    assert_allclose(predicted, [0.01 * unit * np.median(y[leaf == own]) for own in leaf])
+
+
+def test_a_function_is_checked_as_a_loss_is_and_a_file_only_names_it(tmp_path):
+    def squared(y, F):
+        return F - y, 1
+
+    NewtonBoostRegressor(objective=squared, n_estimators=2).fit(X, y).save_model(tmp_path / "model.json")
+    with pytest.raises(ValueError, match="fitted with the loss squared"):
+        NewtonBoostRegressor().load_model(tmp_path / "model.json").fit(X, y)
+    with pytest.raises(ValueError, match="must return the pair"):
+        NewtonBoostRegressor(objective=lambda y, F: F - y).fit(X, y)
+
+
 @pytest.mark.parametrize(
     ("loss", "complaint"),
     [
@@ -180,7 +205,6 @@ def test_a_loss_may_bring_its_own_start_and_leaves():
         (squared_but(loss=lambda y, F: F * np.nan), "not finite"),
         (squared_but(loss=lambda y, F: F, derivatives=lambda y, F: (1 + 0 * F, 0)), "without end"),
         (Squared, "an object with the methods"),
-        (Squared().derivatives, "an object with the methods"),
         (ExponentialLoss(), "by name"),
     ],
 )

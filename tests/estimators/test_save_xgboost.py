@@ -190,14 +190,24 @@ def test_scores_outside_float32_are_refused_but_weights_may_have_any_size(scale,
     assert_allclose(explained(exported(model), X), model.predict_contributions(X), atol=1e-6)
 
 
-def test_a_handicap_is_refused_and_the_raw_scores_are_offered(refused, exported):
+@pytest.mark.parametrize("K", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        NewtonBoostClassifier(n_estimators=30, calibrate=True),
+        GBDTClassifier(n_estimators=30, max_depth=8, calibrate=True),
+        AdaBoostClassifier(n_estimators=30, max_depth=6),
+        DecisionTreeClassifier(calibrate=True),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_offsets_of_rare_classes_are_exported_and_so_are_the_raw_scores(model, K, exported):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(600, 3)).astype(np.float32), 1 * (rng.random(600) < 0.1)
-    model = NewtonBoostClassifier(n_estimators=30, calibrate=True).fit(X, y)
-    assert model.calibration_.handicaps[-1] > 0
-    refused(model, "calibrated=False")
-    twin = exported(model, calibrated=False)
-    assert_allclose(twin.predict(X, output_margin=True), model.decision_function(X), atol=1e-5)
+    X, y = rng.normal(size=(900, 3)).astype(np.float32), rng.integers(1, K, 900) * (rng.random(900) < 0.15)
+    model.fit(X[:600], y[:600])
+    assert model.calibration_.offsets[-1].any()
+    assert_allclose(exported(model).predict_proba(X), model.predict_proba(X), atol=1e-5)
+    assert_array_equal(exported(model, calibrated=False).predict(X), model.predict(X))
 
 
 def test_sparse_sends_absent_entries_the_way_of_zeros(exported):

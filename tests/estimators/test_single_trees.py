@@ -34,31 +34,26 @@ def noisy(seed, shift, n=2000):
     return X, 1 * (random.random(n) < expit(2 * X[:, 0] + X[:, 1] - shift))
 
 
+def test_a_limit_that_is_never_reached_changes_no_probability():
+    (X, y), (X_new, _) = noisy(0, 0), noisy(1, 0)
+    model = DecisionTreeClassifier(random_state=0).fit(X, y)
+    assert_array_equal(model.predict_proba(X), np.eye(2)[y])
+    limited = DecisionTreeClassifier(max_depth=1000, random_state=0).fit(X, y)
+    assert_array_equal(model.predict_proba(X_new), limited.predict_proba(X_new))
+
+
 @pytest.mark.parametrize("shift", [0, 2])
-def test_a_tree_without_limits_beats_a_constant_and_keeps_its_labels(shift):
+def test_a_calibrated_tree_beats_a_constant_and_keeps_its_labels(shift, tmp_path):
     (X, y), (X_new, y_new) = noisy(0, shift), noisy(1, shift)
-    model, raw = DecisionTreeClassifier().fit(X, y), DecisionTreeClassifier(calibrate=False).fit(X, y)
+    model, raw = (DecisionTreeClassifier(calibrate=flag, random_state=0).fit(X, y) for flag in (True, False))
     p = model.predict_proba(X_new)
     assert log_loss(y_new, p) < log_loss(y_new, np.full(len(p), y.mean()))
-    assert_allclose(p.sum(axis=1), 1)
-    assert_array_equal(raw.predict_proba(X), np.eye(2)[y])
-    assert_array_equal(p.argmax(axis=1), raw.predict(X_new))
+    assert_array_equal(model.predict(X_new), raw.predict(X_new))
+    model.save_model(tmp_path / "model.json")
+    assert_array_equal(DecisionTreeClassifier().load_model(tmp_path / "model.json").predict_proba(X_new), p)
 
 
-def test_a_tree_is_as_sure_as_it_is_right():
+def test_a_calibrated_tree_is_as_sure_as_it_is_right():
     (X, y), (X_new, y_new) = noisy(0, 0, 8000), noisy(1, 0)
-    model = DecisionTreeClassifier().fit(X, y)
+    model = DecisionTreeClassifier(calibrate=True).fit(X, y)
     assert model.predict_proba(X_new).max(axis=1).mean() == pytest.approx(model.score(X_new, y_new), abs=0.03)
-
-
-def test_shares_that_held_out_rows_never_contradict_stay():
-    x = np.arange(400)[:, None] % 40
-    assert_array_equal(
-        DecisionTreeClassifier().fit(x % 2 + x / 100, x[:, 0] % 2).predict_proba([[0], [1]]), np.eye(2)
-    )
-
-
-def test_a_tree_with_limits_is_smoothed_only_on_request():
-    X, y = noisy(0, 0)
-    assert DecisionTreeClassifier(max_depth=12).fit(X, y).predict_proba(X).min() == 0
-    assert DecisionTreeClassifier(max_depth=12, calibrate=True).fit(X, y).predict_proba(X).min() > 0

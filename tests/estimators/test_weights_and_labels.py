@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
+from sklearn.ensemble import BaggingClassifier
 from sklearn.metrics import log_loss
 
 from boostlib import (
     AdaBoostClassifier,
+    AutoBoostClassifier,
     DecisionTreeClassifier,
     GBDTClassifier,
     GBDTRegressor,
@@ -39,7 +42,11 @@ LABELS = {
 
 def test_rows_of_weight_zero_might_as_well_be_absent(grown):
     X, y, w = grown.data(n=400)  # more values than bins, so that junk could move the cuts
-    junk_X, junk_y = np.vstack([X, 1000 + X[:50]]), np.append(y, [77, np.nan] * 25)
+    junk = y[0] if is_classifier(grown.make()) else 77  # a new label would be a class
+    junk_X, junk_y = (
+        np.vstack([X, 1000 + X[:50]]),
+        np.append(y, [junk, np.nan] * 25),
+    )
     with_junk = grown.fit(junk_X, junk_y, np.append(w, np.zeros(50)))
     assert_array_equal(grown.output(with_junk, junk_X), grown.output(grown.fit(X, y, w), junk_X))
 
@@ -151,10 +158,29 @@ def test_a_target_that_is_no_finite_number_is_refused(bad):
 def test_one_class_is_refused_by_boosters_and_predicted_by_a_tree(classifier):
     X, y, _ = classifier.data()
     if classifier.is_tree:
-        assert_array_equal(classifier.fit(X, y, y == 2).predict_proba(X), np.ones((200, 1)))
+        assert_array_equal(classifier.fit(X, 0 * y + 2).predict_proba(X), np.ones((200, 1)))
     else:
         with pytest.raises(ValueError, match="only one class, 2"):
-            classifier.fit(X, y, y == 2)
+            classifier.fit(X, 0 * y + 2)
+
+
+@pytest.mark.parametrize(("K", "weightless"), [(2, [0]), (2, [1]), (3, [1]), (3, [0, 2])])
+def test_a_class_without_weight_keeps_its_column_and_is_never_predicted(classifier, K, weightless):
+    X, y, _ = classifier.data()
+    model = classifier.fit(X, y % K, ~np.isin(y % K, weightless))
+    assert model.classes_.tolist() == list(range(K))
+    assert not np.isin(model.predict(X), weightless).any()
+    assert model.predict_proba(X)[:, weightless].mean() < 0.1
+
+
+@pytest.mark.parametrize("kind", [GBDTClassifier, AdaBoostClassifier, AutoBoostClassifier])
+def test_bagging_survives_a_draw_that_misses_a_class(kind):
+    X, y = toy(n=40).X, np.arange(40) == 0
+    bag = BaggingClassifier(kind(), n_estimators=3, max_samples=0.5, random_state=0).fit(X, y)
+    missed = [model for model, rows in zip(bag, bag.estimators_samples_, strict=True) if 0 not in rows]
+    assert missed
+    assert not any(model.predict(X).any() for model in missed)
+    assert bag.score(X, y) > 0.9
 
 
 @pytest.mark.parametrize("common_classes", [1, 2])

@@ -1,13 +1,24 @@
 """Scripts written for XGBoost's wrapper, run on both libraries."""
 
 import re
+from functools import partial
 
+import lightgbm
 import numpy as np
 import pytest
+import sklearn
 import xgboost as xgb
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.metrics import log_loss, mean_absolute_error, ndcg_score, r2_score
+from sklearn.metrics import (
+    accuracy_score,
+    log_loss,
+    mean_absolute_error,
+    mean_pinball_loss,
+    ndcg_score,
+    r2_score,
+)
+from sklearn.model_selection import KFold, cross_val_score
 
 import boostlib
 from boostlib import NewtonBoostClassifier, NewtonBoostRanker, NewtonBoostRegressor
@@ -236,3 +247,68 @@ def test_a_callback_stops_any_booster_but_sets_only_newtons_rate(name):
     model.set_params(callbacks=[lambda model, epoch, log: model.set_param("learning_rate", 0.5)])
     with pytest.raises(ValueError, match="Only NewtonBoost"):
         model.fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("target", "settings", "loss"),
+    [
+        ("y", {}, mean_absolute_error),
+        (
+            "y",
+            {"objective": "reg:quantileerror", "quantile_alpha": [0.4, 0.6]},
+            lambda y, F: np.ptp(F[:, 0] - y),
+        ),
+        ("binary", {}, log_loss),
+        ("classes", {}, log_loss),
+        ("classes", {"objective": "multi:softmax"}, lambda y, labels: -accuracy_score(y, labels)),
+    ],
+)
+def test_early_stopping_finds_the_direction_of_a_metric_of_ones_own(target, settings, loss, sign):
+    def own(y, predicted):
+        return sign * loss(y, predicted)
+
+    model = KINDS[target][0](early_stopping_rounds=5, eval_metric=own, max_depth=2, **settings)
+    model.fit(TRAIN.X, getattr(TRAIN, target), eval_set=[(NEW.X, getattr(NEW, target))])
+    assert 0 < model.best_iteration == np.argmin(sign * np.array(model.evals_result()["validation_0"]["own"]))
+
+
+def test_functions_of_one_name_each_get_a_curve():
+    losses = [partial(mean_pinball_loss, alpha=level) for level in (0.1, 0.9)]
+    model = NewtonBoostRegressor(**SMALL, eval_metric=losses).fit(X, y, eval_set=WATCHED)
+    last = {name: curve[-1] for name, curve in model.evals_result()["validation_0"].items()}
+    want = [loss(WATCHED[0][1], model.predict(X)) for loss in losses]
+    assert [last["mean_pinball_loss"], last["mean_pinball_loss_2"]] == pytest.approx(want)
+
+
+def test_a_callback_can_tell_that_this_is_no_cross_validation():
+    """Optuna's pruning callback asks so, and otherwise expects a mean and a deviation for each round."""
+    seen = []
+    model = NewtonBoostRegressor(
+        callbacks=[lambda model, epoch, log: seen.append(isinstance(model, xgb.Booster))]
+    )
+    model.set_params(n_estimators=1).fit(X, y)
+    assert seen == [True]
+
+
+@pytest.mark.parametrize(
+    "callback", [lightgbm.early_stopping(5), lightgbm.log_evaluation(), lambda env: None]
+)
+def test_a_callback_in_lightgbms_form_is_refused(callback):
+    with pytest.raises(ValueError, match=r"\(model, epoch, evals_log\).*early_stopping_rounds"):
+        NewtonBoostRegressor(callbacks=[callback]).fit(X, y, eval_set=WATCHED)
+
+
+@pytest.mark.parametrize("target", ["y", "binary"])
+def test_cross_validation_scores_from_the_base_margins_or_warns(target):
+    y, margin, model = getattr(TRAIN, target), 3 * margins(target, 0), KINDS[target][0](**SMALL)
+    run = partial(cross_val_score, model, X, y, cv=KFold(2), params={"base_margin": margin})
+    with pytest.warns(UserWarning, match="scored without"):
+        run()
+    with sklearn.config_context(enable_metadata_routing=True):
+        model.set_fit_request(base_margin=True).set_score_request(base_margin=True)
+        got = run()[0]
+    predicted = model.fit(X[100:], y[100:], base_margin=margin[100:]).predict(
+        X[:100], base_margin=margin[:100]
+    )
+    assert got == (r2_score if target == "y" else accuracy_score)(y[:100], predicted)

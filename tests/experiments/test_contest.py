@@ -12,6 +12,7 @@ from boostlib.experiments import comparison
 from boostlib.experiments.contest import final_model, run_contest
 from boostlib.experiments.cross_validation import choose_folds, judged, validate
 from boostlib.experiments.experiment import Experiment
+from boostlib.experiments.records import pack
 from boostlib.experiments.reports import drivers, mistakes, standings
 from boostlib.experiments.reports.verdict import verdict
 from boostlib.experiments.reports.wording import amount, option, percent
@@ -92,7 +93,10 @@ def test_one_confident_mistake_does_not_hide_a_clear_win(load):
     contest = contest_of(load(X[:200].assign(y=NOISE[:200] > 0)), ["gbdt"])
     right = np.where(np.arange(40) == 0, 1e-9, 0.99)
     second = np.where(contest.y == 1, right, 1 - right)
-    bold = replace(contest.winner, output=np.column_stack([1 - second, second]))
+    record = contest.winner.record | {
+        "test": {"labels": pack(contest.y, "u1"), "predictions": pack(second > 0.5, "u1")}
+    }
+    bold = replace(contest.winner, output=np.column_stack([1 - second, second]), record=record)
     assert "It beats a constant" in str(verdict(replace(contest, models=[bold])))
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.boosting.models import Sum
-from boostlib.boosting.validation import shuffled_units
 from boostlib.objectives.base import Objective, unwrapped
 
 PARTS = 8
@@ -18,12 +17,14 @@ PART_ROWS = 10_000  # are enough to judge by, so a larger table holds out a smal
 FOLDS = {5_000: 8, 60_000: 4, 200_000: 2, math.inf: 1}  # up to so many rows, times half the classes
 
 
-def held_out_rows(units: Array, strata: Array, seed: int) -> list[Array]:
-    """The rows that each fold holds out. Units stay whole, and each stratum is dealt out evenly and never used up."""
-    n = len(units)
-    parts = min(max(PARTS, n // PART_ROWS), MOST_PARTS)
-    part = shuffled_units(units, strata, seed)[0] % parts
-    size = n * max(1, len(np.unique(strata)) / 2)
+def part_count(n: int) -> int:
+    """Into how many parts n rows are dealt."""
+    return min(max(PARTS, n // PART_ROWS), MOST_PARTS)
+
+
+def held_out_rows(part: Array, strata: Array) -> list[Array]:
+    """The rows that each fold holds out: one part, less any stratum that it would use up."""
+    size = len(part) * max(1, len(np.unique(strata)) / 2)
     count = next(count for most, count in FOLDS.items() if size <= most)
     masks = [part == i for i in range(count)]
     held = [np.flatnonzero(mask & np.isin(strata, strata[~mask])) for mask in masks]
@@ -33,8 +34,9 @@ def held_out_rows(units: Array, strata: Array, seed: int) -> list[Array]:
 @dataclass(frozen=True, eq=False)
 class Folds:
     objective: Objective
-    w: Floats  # with a mean of 1, so that a penalty counts in rows
+    w: Floats  # with a mean of 1 for each row that they count, so that a penalty counts in rows
     held: list[Array]
+    sample_weight: Floats | None = None  # as given, which tells how many rows each one stands for
 
     def __len__(self) -> int:
         return len(self.held)

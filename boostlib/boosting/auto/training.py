@@ -1,6 +1,7 @@
 """AutoBoost from the binned rows to one sum of trees."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from boostlib.boosting.auto.blend import blend_weights
 from boostlib.boosting.auto.clock import Clock
 from boostlib.boosting.auto.folds import Folds
 from boostlib.boosting.auto.lookup import lookup_trees
-from boostlib.boosting.auto.members import Recipe, fit_member
-from boostlib.boosting.auto.smooth import fit_smooth
+from boostlib.boosting.auto.members import Member, Recipe, fit_member
+from boostlib.boosting.auto.smooth import Smooth, fit_smooth
 from boostlib.trees.grower import Grower
 from boostlib.trees.tree import Tree
 
@@ -39,6 +40,8 @@ class Blend(NamedTuple):
     trees: list[Tree]
     members: list[Summary]
     loss: float
+    smooth: Smooth | None = None  # the parts that the trees sum up
+    trained: Sequence[Member] = ()
 
 
 def auto_boost(
@@ -48,7 +51,9 @@ def auto_boost(
     members = []
     for i, recipe in enumerate(RECIPES):
         settings = recipe.settings(matrix, folds, columns)
-        grower = Grower(matrix, settings, folds.objective.threads, folds.objective.reducer)
+        grower = Grower(
+            matrix, settings, folds.objective.threads, folds.objective.reducer, folds.sample_weight
+        )
         members.append(fit_member(recipe, grower, folds, smooth, random, clock.part(1 / (len(RECIPES) - i))))
     weights = blend_weights(folds, [member.held_out for member in members])
 
@@ -69,7 +74,7 @@ def auto_boost(
         start = start + head_start * smooth.offset
         effects, covers = head_start * smooth.effects, folds.curvature * smooth.weights
         trees = lookup_trees(matrix.mapper, effects, covers, columns) + trees
-    return Blend(start, trees, summaries, folds.loss(held_out))
+    return Blend(start, trees, summaries, folds.loss(held_out), smooth, members)
 
 
 def scaled(tree: Tree, values: float, strength: float) -> Tree:

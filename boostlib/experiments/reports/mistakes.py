@@ -90,14 +90,14 @@ def thresholds(contest: Contest) -> pd.DataFrame:
 
 
 def several_classes(contest: Contest) -> None:
-    """The confusion matrix, and the calibration of the predicted class's probability."""
+    """The confusion matrix, and the calibration of the likeliest class's probability."""
     output, record = contest.winner.output, contest.winner.record
     assert record is not None
     confusion, calibration = panels(2, height=4.0, width_ratios=[1.3, 1])
     figures.draw_confusion(confusion, record)
     confusion.set_title("Which classes are confused")
     _calibration(calibration, output.max(axis=1), output.argmax(axis=1) == contest.y, contest.draws)
-    calibration.set(xlabel="probability of the predicted class", ylabel="share that is right", box_aspect=1)
+    calibration.set(xlabel="probability of the likeliest class", ylabel="share that is right", box_aspect=1)
 
 
 def by_class(contest: Contest) -> pd.DataFrame:

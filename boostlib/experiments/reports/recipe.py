@@ -36,7 +36,7 @@ def code(group: Sequence[Record], options: Mapping[str, Any]) -> str:
     imports = [f"from {module} import {maker}", "from boostlib.datasets import load_dataset"]
     imports += ["from boostlib.experiments.folders import set_aside"]
     groups = ""
-    if name == "auto" and options.keys() & {"group", "time"}:
+    if name not in PEERS and options.keys() & {"group", "time"}:
         imports += ["from boostlib.experiments.training import own_groups"]
         groups = ", groups=own_groups(data)"
     fit = [f"model.fit(data.X, data.y{groups})"]

@@ -30,7 +30,7 @@ def table(contest: Contest) -> pd.DataFrame:
         if output.ndim == 1:
             row["test MAE"] = amount(np.abs(y - output).mean(), digits=4)
         else:
-            row["test error"] = percent(np.mean(output.argmax(axis=1) != y))
+            row["test error"] = percent(np.mean(entrant.predicted != y))
             if output.shape[1] == 2 == len(np.unique(y)):
                 row["test AUC"] = f"{scores.auc(y == 1, output[:, 1], contest.draws).value:.3f}"
         if entrant.record:

@@ -33,7 +33,7 @@ def advantage(contest: Contest, other: Entrant) -> Estimate:
     gap = scores.mean(saved, contest.draws)
     if contest.dataset.classes and gap.low <= 0 <= gap.high:
         # A few confident mistakes blur the log loss. The count of mistakes may still settle which way it leans.
-        theirs, ours = (entrant.output.argmax(axis=1) != contest.y for entrant in (other, contest.winner))
+        theirs, ours = (entrant.predicted != contest.y for entrant in (other, contest.winner))
         fewer = scores.mean(theirs.astype(float) - ours, contest.draws)
         return fewer if fewer.value * gap.value > 0 else gap
     return gap
@@ -65,7 +65,7 @@ def _headline(contest: Contest) -> str:
 
 
 def _accuracy(contest: Contest, entrant: Entrant) -> float:
-    return float(np.mean(entrant.output.argmax(axis=1) == contest.y))
+    return float(np.mean(entrant.predicted == contest.y))
 
 
 def _warnings(contest: Contest) -> Iterator[str]:
@@ -101,14 +101,14 @@ def _for_numbers(contest: Contest) -> str:
 
 def _for_classes(contest: Contest) -> str:
     y, output, classes = contest.y, contest.winner.output, contest.dataset.classes or []
-    right = scores.share(output.argmax(axis=1) == y, contest.draws)
+    right = scores.share(contest.winner.predicted == y, contest.draws)
     text = (
         f"On {_test_rows(contest)}, it names the right class for {percent(right.value)} "
         f"({_interval(right, percent)})."
     )
     if len(classes) == 2 and len(np.unique(y)) == 2:
         rare = contest.rare_class
-        area, found = scores.auc(y == rare, output[:, rare], contest.draws), output.argmax(axis=1) == rare
+        area, found = scores.auc(y == rare, output[:, rare], contest.draws), contest.winner.predicted == rare
         hits, alarms = int((found & (y == rare)).sum()), int((found & (y != rare)).sum())
         text += (
             f" Its AUC is {area.value:.3f} ({_interval(area, '{:.3f}'.format)}), where 0.5 is chance and 1 perfect. "

@@ -22,7 +22,7 @@ def reliability_by_temperature(
     The rows are sorted by it and cut into `bins` groups of equal size, so with log-odds the dots move only sideways.
     The temperatures run from ½ to 8 unless given, and the slider first stands at the one nearest to 1.
 
-        model = NewtonBoostClassifier(calibrate=False).fit(X, y)
+        model = NewtonBoostClassifier().fit(X, y)
         reliability_by_temperature(y_new, model.predict(X_new, output_margin=True))
     """
     y, F, Ts = np.asarray(y), np.asarray(F, float), np.sort(np.asarray(temperatures, float))
