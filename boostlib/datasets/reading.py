@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -79,15 +79,36 @@ def read_table(path: str | os.PathLike[str], *, like: Like | None = None, **opti
         return read_like(cells, like, list(like["columns"]), settings)
 
 
-def refuse_sums(columns: Iterable[pd.Series]) -> None:
-    """Refuse a row at either end in which a quarter of the numbers are their columns' totals, whatever its label."""
+def refuse_sums(columns: Sequence[pd.Series]) -> None:
+    """Refuse a row at either end in which a quarter of the numbers are their columns' totals, whatever its label.
+
+    A row that is labelled as a summary may also hold means, and may cover only the rows since the last such.
+    """
     numbers = [column for column in columns if column.dtype.kind in "if" and len(column) > 5][:SAMPLE_COLUMNS]
-    arrays = [column.to_numpy() for column in numbers]
-    for row in 0, -3, -2, -1:
-        others = slice(row) if row else slice(1, None)
-        pairs = [(values[row], values[others]) for values in arrays if not np.isnan(values[row])]
-        if pairs and 4 * sum(_is_sum(*pair) for pair in pairs) >= len(pairs):
-            raise ValueError(f"Line {numbers[0].index[row]} holds the totals of the other rows. {NO_TOTALS}")
+    summaries = _labelled_as_summaries(columns)
+    for row in (0, *range(len(numbers[0]))[-3:]) if numbers else ():
+        tests, start = [_is_sum], 0
+        if row in summaries:
+            tests, start = [_is_sum, _is_mean], 1 + summaries[summaries < row].max(initial=-1)
+        others = slice(start, row) if row else slice(1, None)
+        filled = [values for values in map(np.asarray, numbers) if not np.isnan(values[row])]
+        matches = sum(any(test(values[row], values[others]) for test in tests) for values in filled)
+        if filled and 4 * matches >= len(filled):
+            raise ValueError(
+                f"Line {numbers[0].index[row]} holds the totals or means of other rows. {NO_TOTALS}"
+            )
+
+
+def _labelled_as_summaries(columns: Sequence[pd.Series]) -> np.ndarray:
+    """The rows whose first column of text says Total, Mean or the like."""
+    for labels in (column.cat for column in columns if column.dtype == "category"):
+        is_summary = labels.categories.str.fullmatch(r"(?i)(totals?|sum|mean|average):?")
+        return np.flatnonzero(np.isin(labels.codes, np.flatnonzero(is_summary)))
+    return np.empty(0, int)
+
+
+def _is_mean(mean: float, others: np.ndarray) -> bool:
+    return len(others) >= 20 and mean % 1 != 0 and abs(np.nanmean(others) - mean) < np.nanstd(others) / 500
 
 
 def _is_sum(total: float, others: np.ndarray) -> bool:

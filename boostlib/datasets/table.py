@@ -33,7 +33,7 @@ def load_table(path: Path, target: str, task: str | None, options: Options, desi
     if divider == answers.name:
         raise ValueError(f"The column {divider!r} is the target, so it cannot divide the rows.")
     frame, readings = _read_columns(table, {*table.columns, divider} - {answers.name}, known.index)
-    refuse_sums([known, *(values for _, values in frame.items())])
+    refuse_sums([*(values for _, values in frame.items()), known])
     roles = {name: "" for name in frame if name in table.columns}
     if design.group is not None and divider in roles:
         roles[divider] = "the name of the groups"

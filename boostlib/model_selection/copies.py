@@ -19,15 +19,17 @@ WIDEST = 1000  # columns. In a wider table no rows agree by chance.
 def find_copies(X: Matrix, counts: Array | None = None, listed: int = 2) -> Array:
     """For each row, a number that it shares with its copies, or NATURAL if its case repeats by nature.
 
-    Equal rows are copies, unless they are a tenth of the table, or chance would give a third as many.
+    Equal rows are copies, unless they are a tenth of the table, or chance would give half as many: of them, and
+    of most other rows.
     A row stands for its `counts`. A case of at most `listed` rows is too small to tell, and so is kept together.
     """
     case = _equal_rows(X)
     sizes = np.bincount(case, counts)
     is_natural = sizes >= max(10, sizes.sum() / 10)
     if ((sizes > listed) & ~is_natural).any() and X.shape[1] <= WIDEST:
-        cases = X[np.unique(case, return_index=True)[1]]
-        is_natural |= (sizes > listed) & (3 * _sizes_by_chance(cases, sizes) >= sizes)
+        explained = _sizes_by_chance(X[np.unique(case, return_index=True)[1]], sizes) >= sizes / 2
+        if sizes[explained].sum() > sizes.sum() / 2:
+            is_natural |= explained & (sizes > listed)
     return np.where(is_natural[case], NATURAL, case)
 
 
@@ -46,23 +48,30 @@ def _equal_rows(X: Matrix) -> Array:
 def _sizes_by_chance(cases: Matrix, sizes: Floats) -> Floats:
     """How many rows each case would have if the columns were independent.
 
-    Measurements never agree by chance. A column that all but follows from the most varied column of codes, as a
-    brand does from its product, is left out.
+    Measurements never agree by chance. The most varied column of codes counts once with the columns that all but
+    follow from it, as a product does with its brand: by the less likely of the two.
     """
-    columns, key = [], np.zeros(len(sizes), np.int64)
+    columns, key = [], np.zeros(len(sizes), np.uint8)
+    cases = cases if isinstance(cases, np.ndarray) else cases.tocsc()
     for j in range(cases.shape[1]):
         values = cases[:, j] if isinstance(cases, np.ndarray) else cases[:, [j]].toarray()[:, 0]
         levels, codes = np.unique(values, return_inverse=True)
         columns.append(codes.astype(np.min_scalar_type(len(levels))))
         if _are_codes(levels[~np.isnan(levels)].astype(np.float64)):
-            key = max(key, codes, key=np.max)
+            key = max(key, columns[-1], key=np.max)
         elif len(levels) > FEW_VALUES:
             return np.zeros(len(sizes))
-    expected = np.bincount(key, sizes)[key]
-    for codes in columns:
-        if len(pd.unique(key * len(sizes) + codes)) > 1.05 * (key.max() + 1):
-            expected *= np.bincount(codes, sizes)[codes] / sizes.sum()
-    return expected
+
+    def chance(codes: Array) -> Floats:
+        shares = np.bincount(codes, sizes) / sizes.sum()
+        return np.where(shares > 0.8, 1, shares)[codes]  # or the many zeros of one-hot columns would add up
+
+    following, others = np.ones((2, len(sizes)))
+    for codes in (codes for codes in columns if codes is not key):
+        pairs = pd.unique(key * np.int64(len(sizes)) + codes)
+        product = following if len(pairs) <= 1.05 * (int(key.max()) + 1) else others
+        product *= chance(codes)
+    return sizes.sum() * np.minimum(chance(key), following) * others
 
 
 def _are_codes(levels: Floats) -> bool:

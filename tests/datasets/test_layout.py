@@ -101,6 +101,8 @@ TOTALS = {
     "above a mean": ([HEADER, *ROWS, ["Sum", AREAS, SALES], ["Mean", 28, 170]], 62),
     "of a group": ([HEADER, *ROWS, ["Cork Total", 1, 2]], 62),
     "in another language": ([HEADER, *ROWS, ["Gesamt", 28.5, round(SALES)], ["Mittel", 28, 170]], 62),
+    "after each group": ([HEADER, *ROWS, ["Total", AREAS, SALES], *ROWS, ["Total", AREAS, SALES]], 123),
+    "of means": ([HEADER, *ROWS, ["Average", round(AREAS / 60, 2), round(SALES / 60, 2)]], 62),
     "without a label": ([HEADER, ["", AREAS, SALES], *ROWS], 2),
 }
 

@@ -24,7 +24,7 @@ from boostlib.model_selection.units import Units
 def sales(products, with_brand, n=3000):
     """Rows that name a product, and perhaps its brand. The product's number is returned too."""
     product = np.random.default_rng(0).integers(products, size=n)
-    X = pd.DataFrame({"product": product, "brand": product // 4}).astype(str)
+    X = pd.DataFrame({"product": product, "brand": product // 4}).astype("category")
     return X if with_brand else X[["product"]], product
 
 
@@ -75,6 +75,7 @@ def customers(n, columns):
     kinds = {
         "income": lambda: random.lognormal(10, 0.5, n).round(2),
         "score": lambda: random.integers(300, 850, n),
+        "number": lambda: np.arange(n),
         "age": lambda: random.integers(18, 80, n),
         "answer": lambda: random.integers(5, size=n),
         "flag": lambda: random.random(n) < 0.3,
@@ -85,7 +86,8 @@ def customers(n, columns):
 @pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
 @pytest.mark.parametrize(("n", "times"), [(200, (2, 3)), (200, (1, 4)), (200, (5, 20)), (18, (90, 110))])
 @pytest.mark.parametrize(
-    "columns", ["income flag age", "score age flag", "age " + 3 * "answer ", 25 * "flag "]
+    "columns",
+    ["income flag age", "score age flag", "number age answer flag", "age answer answer", 25 * "flag "],
 )
 def test_rows_that_a_join_has_repeated_are_copies(n, times, columns, container):
     rows = customers(n, columns)
@@ -103,7 +105,7 @@ def test_one_measured_column_is_enough_to_make_copies():
     "columns",
     [
         lambda product, size: [product],
-        lambda product, size: [product, product // 4, product % 7],
+        lambda product, size: [product, product // 4, product // 20],
         lambda product, size: [product, product // 4, np.array([250, 500, 1000, 5000])[size]],
         lambda product, size: [np.array([0.1, 1, 10, 100])[size]],
         lambda product, size: [product == k for k in range(40)],
@@ -131,7 +133,7 @@ def test_blanks_and_zeros_of_either_sign_are_equal():
 def test_coin_flips_that_a_join_has_repeated_are_not_learnt_and_the_fit_says_so():
     random = np.random.default_rng(0)
     X = pd.DataFrame(customers(200, "income age"), columns=["income", "age"]).assign(
-        name=[*map(str, range(200))]
+        name=[f"customer {i}" for i in range(200)]
     )
     rows = np.repeat(np.arange(200), 1 + random.poisson(10, 200))
     X, y = X.iloc[rows], random.integers(2, size=200)[rows]
