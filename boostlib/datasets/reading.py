@@ -107,15 +107,15 @@ def _labelled_as_summaries(columns: Sequence[pd.Series]) -> np.ndarray:
     return np.empty(0, int)
 
 
-def _is_mean(mean: float, others: np.ndarray) -> bool:
-    return len(others) >= 20 and mean % 1 != 0 and abs(np.nanmean(others) - mean) < np.nanstd(others) / 500
+def _is_mean(cell: float, others: np.ndarray) -> bool:
+    return len(others) >= 20 and cell % 1 != 0 and abs(np.nanmean(others) - cell) < np.nanstd(others) / 500
 
 
-def _is_sum(total: float, others: np.ndarray) -> bool:
-    if np.fmax.reduce(np.abs(others[-100:]), initial=0) >= abs(total) / 2:  # as in nearly every column
+def _is_sum(cell: float, others: np.ndarray) -> bool:
+    if np.fmax.reduce(np.abs(others[-100:]), initial=0) >= abs(cell) / 2:  # as in nearly every column
         return False
     return (
-        math.isclose(np.nansum(others, dtype=float), total, rel_tol=1e-3) and np.sum(np.abs(others) > 0) >= 5
+        math.isclose(np.nansum(others, dtype=float), cell, rel_tol=1e-3) and np.sum(np.abs(others) > 0) >= 5
     )
 
 
