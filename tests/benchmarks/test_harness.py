@@ -366,3 +366,13 @@ def test_the_readmes_untuned_figures_are_those_of_the_record(name, label):
         if line.startswith(f"| {label}")
     )
     assert row.endswith(f"| {gmean(loss):.3f} | {(loss < 1).sum()} | {loss.max():.2f} | {means} |")
+
+
+def test_the_readmes_range_of_speeds_spans_every_real_table_in_the_record():
+    record, speeds = json.loads(timings.PUBLISHED.read_bytes()), []
+    for name in ["regression", "binary", "multiclass", "missing", "sampled", "leaves", "unseen"]:
+        for runs in by_case(record[name]["runs"]).values():
+            seconds = {who: [result["seconds"] for result in run["results"]] for who, run in runs.items()}
+            ours = seconds.pop("boostlib")
+            speeds.append(min(np.median(np.divide(theirs, ours)) for theirs in seconds.values()))
+    assert f"{min(speeds):.1f} to {max(speeds):.1f} times as fast" in resource("README.md").read_text("utf-8")
