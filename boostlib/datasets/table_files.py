@@ -58,10 +58,8 @@ _DAMAGE = (
 
 def read_cells(path: Path, known: Collection[str], options: Options, for_model: bool = False) -> Cells:
     """Read the file in the format that its suffix names. The `known` names help to find the header."""
-    suffix, hints = (
-        path.suffix.lower(),
-        Hints({*map(fold, known)}, options.header, options.missing, for_model),
-    )
+    suffix = path.suffix.lower()
+    hints = Hints({*map(fold, known)}, options.header, options.missing, for_model)
     parts = parquet_parts(path) if path.is_dir() else [path]
     if not (parts and path.exists()):
         raise FileNotFoundError(f"There is no file {path}{', nor any Parquet in it' * path.is_dir()}.")

@@ -153,7 +153,8 @@ def _unit(y: Floats) -> float:
 
 def _wild_values(y: Floats, w: Floats) -> Floats:
     """The few targets, if there are any, whose squared distance from the median is ten times that of all others."""
-    squares = w / w.max() * (y / _unit(y) - np.median(y / _unit(y))) ** 2
+    in_units = y / _unit(y)
+    squares = w / w.max() * (in_units - np.median(in_units)) ** 2
     order = np.argsort(-squares)
     few, others = np.split(order, [min(5, len(y) // 50)])
     return y[few] if squares[few].sum() > 10 * squares[others].sum() > 0 else y[:0]

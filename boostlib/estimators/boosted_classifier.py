@@ -94,15 +94,14 @@ class BoostedClassifier(Calibrated, LogOddsClassifier, Booster):
         return data.y
 
     def _metric_input(self, F: Floats) -> Array:
-        return self._probabilities(F)[:, 1 if len(self.model_.start) == 1 else slice(None)]
+        return self._for_metric(self._probabilities(F))
 
     def _perfect_input(self, y: Array) -> Array:
-        return (
-            1.0
-            * (y[:, None] == np.arange(len(self.classes_)))[
-                :, 1 if len(self.model_.start) == 1 else slice(None)
-            ]
-        )
+        return self._for_metric(1.0 * (y[:, None] == np.arange(len(self.classes_))))
+
+    def _for_metric(self, probabilities: Floats) -> Floats:
+        """With one score, a metric gets only the second class's probability."""
+        return probabilities[:, 1] if len(self.model_.start) == 1 else probabilities
 
     def _margin(self, F: Floats, stage: int | None = -1) -> Floats:
         """The scores as log-odds, calibrated as after the round `stage`. −1 is the last so far, and None none."""

@@ -26,9 +26,8 @@ class Experiment:
     n_jobs: int = parameter(1, integer(1))
     folds: int | None = parameter(None, integer(2) | NONE)  # in place of one held-out share
     fold: int = parameter(0, integer(0))  # the one to score
-    max_seconds: float | None = parameter(
-        None, POSITIVE | NONE
-    )  # of the processor, after which no round begins
+    # Of the processor, after which no round begins.
+    max_seconds: float | None = parameter(None, POSITIVE | NONE)
 
     def __post_init__(self) -> None:
         check_kinds(self)
