@@ -19,7 +19,7 @@ lab: setup ## Open the chapters in JupyterLab; ARGS="--port 9000" passes options
 	$(PY) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/00_map.ipynb $(ARGS)
 
 notebooks: peers ## Execute the chapters and refresh their outputs; CHAPTERS="5 8" chooses some
-	$(PY) -m boostlib.notebooks refresh $(CHAPTERS)
+	$(PY) -m boostlib.notebook_tools refresh $(CHAPTERS)
 
 book: setup ## Build the HTML book in build/book
 	rm -rf build/book

@@ -19,7 +19,7 @@ from boostlib.experiments.reports.wording import command_line
 from boostlib.experiments.sweep import run_sweep
 from boostlib.experiments.sweep_report import summary, write_report
 from boostlib.experiments.templates import copy_workbook
-from boostlib.notebooks.execution import NotebookError
+from boostlib.notebook_tools.execution import NotebookError
 from boostlib.predict_command import predict
 
 

@@ -8,11 +8,11 @@ import sys
 import nbformat
 import pytest
 
-from boostlib.notebooks.chapters import find_chapters, read_notebook
-from boostlib.notebooks.equations import find_equations, is_check
-from boostlib.notebooks.execution import parameter_names
-from boostlib.notebooks.guards import faults
-from boostlib.notebooks.names import rerun_faults
+from boostlib.notebook_tools.chapters import find_chapters, read_notebook
+from boostlib.notebook_tools.equations import find_equations, is_check
+from boostlib.notebook_tools.execution import parameter_names
+from boostlib.notebook_tools.guards import faults
+from boostlib.notebook_tools.names import rerun_faults
 from boostlib.resources import resource
 from boostlib.workbook.exercises import RIGHT, UNANSWERED
 

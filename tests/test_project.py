@@ -23,7 +23,7 @@ PINS = [Requirement(line.split("--hash")[0]) for line in LOCK]
 FOUNDATIONS = ["arrays", "files", "resources", "spelling", "runtime", "formulas", "model_selection"]
 ENGINE = ["objectives", "binning", "trees", "prediction", "boosting", "formats", "estimators", "api", ""]
 COMMANDS = ["experiments", "predict_command", "commands", "cli"]
-LAYERS = [*FOUNDATIONS, "datasets", *ENGINE, "cluster", "workbook", "notebooks", *COMMANDS]
+LAYERS = [*FOUNDATIONS, "datasets", *ENGINE, "cluster", "workbook", "notebook_tools", *COMMANDS]
 
 
 def python(*arguments, **settings):

@@ -27,7 +27,7 @@ from boostlib.experiments.reports import tables
 from boostlib.experiments.reports.wording import command_line
 from boostlib.experiments.templates import keep_cells, read_template, with_html
 from boostlib.experiments.training import check, train
-from boostlib.notebooks.execution import execute_notebook
+from boostlib.notebook_tools.execution import execute_notebook
 
 QUICK_ROUNDS = {"gbdt": 10, "adaboost": 20, "newton": 10, "vector": 50}
 PILOT_ROWS = 10_000

@@ -20,7 +20,7 @@ from boostlib.experiments.metrics import METRICS, score
 from boostlib.experiments.points import Materials
 from boostlib.experiments.search import Search, import_optuna
 from boostlib.experiments.training import check
-from boostlib.notebooks.execution import check_parameters
+from boostlib.notebook_tools.execution import check_parameters
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ import nbformat
 
 from boostlib.experiments.records import Record, read_record
 from boostlib.files import write_atomically
-from boostlib.notebooks.execution import Kernel, NotebookError
+from boostlib.notebook_tools.execution import Kernel, NotebookError
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 

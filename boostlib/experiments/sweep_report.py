@@ -10,7 +10,7 @@ from boostlib.experiments.reports import ranking, recipe
 from boostlib.experiments.reports.tables import as_csv
 from boostlib.experiments.sweep_results import Sweep
 from boostlib.experiments.templates import keep_cells, read_template, with_html
-from boostlib.notebooks.execution import execute_notebook
+from boostlib.notebook_tools.execution import execute_notebook
 
 _SHOWN_RANKS = 20
 

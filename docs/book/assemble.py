@@ -6,9 +6,9 @@ from pathlib import Path
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from boostlib.notebooks.chapters import find_chapters, read_notebook
-from boostlib.notebooks.contents import parts, section, title
-from boostlib.notebooks.equations import Equation, find_equations
+from boostlib.notebook_tools.chapters import find_chapters, read_notebook
+from boostlib.notebook_tools.contents import parts, section, title
+from boostlib.notebook_tools.equations import Equation, find_equations
 
 INDEX = "docs/book/equations"
 MAP = "notebooks/00_map"

@@ -9,9 +9,9 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.util import logging
 
-from boostlib.notebooks.chapters import find_chapters, read_notebook
-from boostlib.notebooks.equations import find_equations
-from boostlib.notebooks.references import Reference, chapter_references, equation_references
+from boostlib.notebook_tools.chapters import find_chapters, read_notebook
+from boostlib.notebook_tools.equations import find_equations
+from boostlib.notebook_tools.references import Reference, chapter_references, equation_references
 
 _NOT_PROSE = (
     *(nodes.FixedTextElement, nodes.literal, nodes.math, nodes.title),

@@ -3,7 +3,7 @@ import numba
 import pytest
 
 from boostlib.files import write_atomically
-from boostlib.notebooks.execution import NotebookError
+from boostlib.notebook_tools.execution import NotebookError
 from boostlib.resources import resource
 from boostlib.workbook import FAMILIES, bars, curves, number, panels, show, source
 
@@ -13,8 +13,8 @@ from boostlib.workbook import FAMILIES, bars, curves, number, panels, show, sour
     [
         (write_atomically, "boostlib/files.py", "def write_atomically("),
         (numba.njit(number), "boostlib/workbook/rounding.py", "def number("),
-        (NotebookError, "boostlib/notebooks/execution.py", "class NotebookError("),
-        (NotebookError.__init__, "boostlib/notebooks/execution.py", "def __init__("),
+        (NotebookError, "boostlib/notebook_tools/execution.py", "class NotebookError("),
+        (NotebookError.__init__, "boostlib/notebook_tools/execution.py", "def __init__("),
         (property(number), "boostlib/workbook/rounding.py", "def number("),
     ],
 )

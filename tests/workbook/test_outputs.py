@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from boostlib.notebooks.chapters import find_chapters, read_notebook
+from boostlib.notebook_tools.chapters import find_chapters, read_notebook
 from boostlib.resources import resource
 from boostlib.workbook import sliders
 

@@ -4,9 +4,9 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from boostlib.notebooks.__main__ import main
-from boostlib.notebooks.chapters import read_notebook
-from boostlib.notebooks.execution import NotebookError, execute_notebook
+from boostlib.notebook_tools.__main__ import main
+from boostlib.notebook_tools.chapters import read_notebook
+from boostlib.notebook_tools.execution import NotebookError, execute_notebook
 from boostlib.resources import resource
 from boostlib.workbook.verdicts import STRICT
 

@@ -1,6 +1,6 @@
 import pytest
 
-from boostlib.notebooks.references import chapter_references, equation_references
+from boostlib.notebook_tools.references import chapter_references, equation_references
 
 
 def words(find, text):

@@ -1,6 +1,6 @@
 import pytest
 
-from boostlib.notebooks.names import rerun_faults
+from boostlib.notebook_tools.names import rerun_faults
 
 
 @pytest.mark.parametrize(

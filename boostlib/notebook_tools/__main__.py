@@ -1,15 +1,17 @@
-"""`python -m boostlib.notebooks`: execute the chapters through papermill."""
+"""`python -m boostlib.notebook_tools`: execute the chapters through papermill."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from boostlib.notebooks.chapters import find_chapters, refresh, rerun
-from boostlib.notebooks.execution import NotebookError
+from boostlib.notebook_tools.chapters import find_chapters, refresh, rerun
+from boostlib.notebook_tools.execution import NotebookError
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m boostlib.notebooks", description="Execute the chapters.")
+    parser = argparse.ArgumentParser(
+        prog="python -m boostlib.notebook_tools", description="Execute the chapters."
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     refreshing = commands.add_parser("refresh", help="replace the stored outputs")
     rerunning = commands.add_parser("rerun", help="run with another seed, leaving the chapters as they are")

@@ -8,7 +8,7 @@ from mdit_py_plugins.anchors import anchors_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from boostlib.experiments.templates import copy_workbook
-from boostlib.notebooks.chapters import read_notebook
+from boostlib.notebook_tools.chapters import read_notebook
 
 MARKDOWN = MarkdownIt().enable("table").use(dollarmath_plugin).use(anchors_plugin, max_level=6)
 

@@ -11,7 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from boostlib.notebooks.chapters import find_chapters, read_notebook
+from boostlib.notebook_tools.chapters import find_chapters, read_notebook
 from boostlib.resources import resource
 from boostlib.workbook.extras import OPTIONAL
 

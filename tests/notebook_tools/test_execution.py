@@ -10,9 +10,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from boostlib.notebooks.__main__ import main
-from boostlib.notebooks.chapters import find_chapters, read_notebook
-from boostlib.notebooks.execution import NotebookError, execute_notebook
+from boostlib.notebook_tools.__main__ import main
+from boostlib.notebook_tools.chapters import find_chapters, read_notebook
+from boostlib.notebook_tools.execution import NotebookError, execute_notebook
 
 
 def test_the_kernel_is_this_interpreter_whatever_jupyter_is_told(make_notebook, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import re
 
-from boostlib.notebooks.chapters import find_chapters, read_notebook
-from boostlib.notebooks.contents import parts, section, title
+from boostlib.notebook_tools.chapters import find_chapters, read_notebook
+from boostlib.notebook_tools.contents import parts, section, title
 from boostlib.resources import resource
 
 MAP, *CHAPTERS = find_chapters(resource("notebooks"))

@@ -7,8 +7,8 @@ import nbformat
 from nbformat import NotebookNode
 
 from boostlib.files import write_atomically
-from boostlib.notebooks.execution import NotebookError, execute_notebook
-from boostlib.notebooks.guards import faults
+from boostlib.notebook_tools.execution import NotebookError, execute_notebook
+from boostlib.notebook_tools.guards import faults
 from boostlib.workbook.verdicts import STRICT
 
 # No version numbers: a refresh under another Python must leave no diff.
