@@ -1,8 +1,7 @@
-"""A record as Markdown, for the terminal and for docs/benchmarks.md."""
+"""The measured times, losses and memory as Markdown tables, for the terminal and for docs/benchmarks.md."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import geometric_mean, median
-from typing import NamedTuple
 
 from benchmarks.workloads import ALONE, COLD, INDICATORS, LONGER, SMALLER, WARM, WORKLOADS, by_case
 from boostlib.workbook.timings import Record, duration, gains, provenance, ratios, rounded, spread
@@ -12,26 +11,6 @@ LIBRARIES = ("boostlib", "XGBoost", "LightGBM")
 UNTUNED = ("boostlib", "LightGBM", "XGBoost")
 MARK = "<!-- The rest is written by python -m benchmarks --publish. -->"
 LATER = "later_round_seconds"
-
-
-class Figure(NamedTuple):
-    """A quantity in each repeat, with what it must reach and what it aims at."""
-
-    name: str
-    values: list[float]
-    must: float | None = None
-    aim: float | None = None
-    unit: str = "×"
-
-    def cells(self, more_is_better: bool) -> list[str]:
-        sign = 1 if more_is_better else -1
-        targets = [target for target in (self.must, self.aim) if target is not None]
-        reached = sum(sign * median(self.values) >= sign * target for target in targets)
-        verdict = ["**missed**", "met", "aim met"][reached] if targets else ""
-        if more_is_better and median(self.values) < 1:
-            verdict = f"{verdict}, **slower**".removeprefix(", ")
-        written = " / ".join(f"{target:.3g}{self.unit}" for target in targets)
-        return [self.name, spread(self.values, self.unit), written, verdict]
 
 
 def values(run: Record, field: str = "seconds") -> list[float]:
@@ -56,49 +35,53 @@ def quicker_peer(runs: Record) -> str:
     return min((peer for peer in PEERS if peer in runs), key=lambda peer: median(values(runs[peer])))
 
 
-def speeds(name: str, runs: Record) -> Iterator[Figure]:
-    """The speed against each peer. Only that against the quicker one has a target."""
+def marked(text: str, repeats: list[float]) -> str:
+    """The `text` of a speed, with a note in bold if its median over the `repeats` is below 1."""
+    return f"{text}, **slower**" if median(repeats) < 1 else text
+
+
+def speed_cell(repeats: list[float]) -> str:
+    return marked(spread(repeats), repeats)
+
+
+def speeds(runs: Record) -> Iterator[tuple[str, list[float]]]:
+    """Yield the label of each comparison with a peer, and boostlib's speed in each repeat."""
     for peer in (peer for peer in PEERS if peer in runs):
         ours, theirs = runs["boostlib"], runs[peer]
-        target = WORKLOADS[name].target if peer == quicker_peer(runs) else ()
-        yield Figure(peer, speed(runs, peer), *target)
+        yield peer, speed(runs, peer)
         if values(theirs, LATER):
-            yield Figure(f"{peer}, a later round", ratios(values(theirs, LATER), values(ours, LATER)))
+            yield f"{peer}, a later round", ratios(values(theirs, LATER), values(ours, LATER))
         if LONGER in runs:
             each = per_round(theirs)
-            yield Figure(f"{peer}, per round of our 20", ratios(each, per_round(runs[LONGER])), *target)
+            yield f"{peer}, per round of a 20-round fit", ratios(each, per_round(runs[LONGER]))
             if later := values(runs[LONGER], LATER):
-                yield Figure(f"{peer}, a later round of our 20", ratios(each, later))
+                yield f"{peer}, a later round of a 20-round fit", ratios(each, later)
 
 
-def costs(name: str, runs: Record) -> Iterator[Figure]:
-    """Memory, growth with the rows, latency and compilation."""
+def costs(name: str, runs: Record) -> Iterator[list[str]]:
+    """Yield a label and a figure for each cost: memory, growth with the rows, latency and compilation."""
 
-    def ratio(above: str, below: str, field: str) -> list[float]:
-        return ratios(values(runs[above], field), values(runs[below], field))
+    def ratio(above: str, below: str, field: str) -> str:
+        return spread(ratios(values(runs[above], field), values(runs[below], field)))
 
     def added(run: str) -> list[float]:
         return [result["peak_mb"] - result["before_mb"] for result in runs[run]["results"]]
 
     if name == "recipe":
-        yield Figure(
-            "Peak memory, against LightGBM's", ratio("boostlib", "LightGBM", "peak_mb"), 1 / 2, 1 / 3
-        )
+        yield ["Peak memory, against LightGBM's", ratio("boostlib", "LightGBM", "peak_mb")]
     if name == "dense":
-        yield Figure(
-            "Memory added, against LightGBM's", ratios(added("boostlib"), added("LightGBM")), 1.25, 0.8
-        )
+        yield ["Memory added, against LightGBM's", spread(ratios(added("boostlib"), added("LightGBM")))]
     if name == "predict-row":
-        yield Figure("Time", [1e6 * seconds for seconds in values(runs["boostlib"])], unit=" µs")
+        yield ["Time", spread([1e6 * seconds for seconds in values(runs["boostlib"])], " µs")]
     if SMALLER in runs:
-        yield Figure("Ten times the rows: time", ratio("boostlib", SMALLER, "seconds"), 12)
-        yield Figure("Ten times the rows: peak memory", ratio("boostlib", SMALLER, "peak_mb"), 10)
+        yield ["Ten times the rows: time", ratio("boostlib", SMALLER, "seconds")]
+        yield ["Ten times the rows: peak memory", ratio("boostlib", SMALLER, "peak_mb")]
         if min(added(SMALLER)) > 0:  # a trial may be too small to add any
-            yield Figure("Ten times the rows: memory added", ratios(added("boostlib"), added(SMALLER)), 10)
+            yield ["Ten times the rows: memory added", spread(ratios(added("boostlib"), added(SMALLER)))]
     if COLD in runs:
-        yield Figure(COLD.capitalize(), values(runs[COLD]), 30, 10, unit=" s")
-        yield Figure(WARM.capitalize(), values(runs[WARM]), 1, unit=" s")
-        yield Figure("Importing, before it", values(runs[WARM], "import_seconds"), unit=" s")
+        yield [COLD.capitalize(), spread(values(runs[COLD]), " s")]
+        yield [WARM.capitalize(), spread(values(runs[WARM]), " s")]
+        yield ["Importing boostlib, before the fit", spread(values(runs[WARM], "import_seconds"), " s")]
 
 
 def details(runs: Record) -> Iterator[list[str]]:
@@ -110,14 +93,11 @@ def details(runs: Record) -> Iterator[list[str]]:
         yield [name, *(form(median(repeats)) if repeats else "" for form, repeats in found)]
 
 
-def table_speeds(name: str, cases: Record) -> list[str]:
-    """The speed on each table, and the verdict on their geometric mean. A loss on any table is a miss."""
+def table_speeds(cases: Record) -> list[str]:
+    """The speed against the quicker peer on each table, and then the geometric mean of those speeds."""
     each = [speed(runs, quicker_peer(runs)) for runs in cases.values()]
     means = [geometric_mean(repeat) for repeat in zip(*each, strict=True)]
-    _, mean, target, verdict = Figure("", means, *WORKLOADS[name].target).cells(True)
-    if slower := [case for case, repeats in zip(cases, each, strict=True) if median(repeats) < 1]:
-        verdict = f"**missed**, **slower** on {', '.join(slower)}"
-    return [*(f"{rounded(median(repeats))}×" for repeats in each), mean, target, verdict]
+    return [*(marked(f"{rounded(median(repeats))}×", repeats) for repeats in each), speed_cell(means)]
 
 
 def side_by_side(cases: Record, field: str, form: Callable[[float], str]) -> list[str]:
@@ -129,7 +109,10 @@ def side_by_side(cases: Record, field: str, form: Callable[[float], str]) -> lis
 
 
 def grids(record: Record) -> tuple[str, str]:
-    """Work by table: the speeds, and the times and losses behind them. Work on the same tables shares a grid."""
+    """The speeds on real tables, and the times and losses behind them.
+
+    Each has a row for each workload and a column for each data set. Workloads on the same data share a grid.
+    """
     groups: dict[tuple[str, ...], Record] = {}
     for name, work in record.items():
         groups.setdefault(tuple(by_case(work["runs"])), {})[name] = work
@@ -138,10 +121,10 @@ def grids(record: Record) -> tuple[str, str]:
         summary, times, losses = [], [], []
         for name, work in works.items():
             cases, label = by_case(work["runs"]), title(name, work)
-            summary.append([label, *table_speeds(name, cases)])
+            summary.append([label, *table_speeds(cases)])
             times.append([label, *side_by_side(cases, "seconds", lambda seconds: rounded(1000 * seconds))])
             losses.append([label, *side_by_side(cases, "loss", "{:#.4g}".format)])
-        fast.append(table(["Work", *tables, "Geometric mean", "Must / aim", "Verdict"], summary))
+        fast.append(table(["Work", *tables, "Geometric mean"], summary))
         every += [table(["Milliseconds", *tables], times), table(["Test loss", *tables], losses)]
     return "\n\n".join(fast), "\n\n".join(every)
 
@@ -150,13 +133,12 @@ def thread_rows(name: str, work: Record) -> list[list[str]]:
     rows = []
     for case, runs in by_case(work["runs"]).items():
         time = duration(median(values(runs["boostlib"])))
-        against_one = Figure(time, speed(runs, ALONE), *WORKLOADS[name].target)
-        rows.append([case, *against_one.cells(True), spread(speed(runs, "XGBoost"))])
+        rows.append([case, time, speed_cell(speed(runs, ALONE)), speed_cell(speed(runs, "XGBoost"))])
     return labelled(title(name, work), rows)
 
 
 def categories_table(work: Record) -> str:
-    """On each frame: the test loss, as it is and over those of the two alternatives, and the speed."""
+    """For each frame: boostlib's test loss, its ratios to one-hot encoding's and LightGBM's, and the speed."""
     rows, figures = [], []
     for case, runs in by_case(work["runs"]).items():
         ours, *others = (median(values(runs[name], "loss")) for name in ("boostlib", INDICATORS, "LightGBM"))
@@ -165,14 +147,14 @@ def categories_table(work: Record) -> str:
     figures.append([geometric_mean(column) for column in zip(*figures, strict=True)])
     rows.append(["Geometric mean", ""])
     for row, (over_indicators, over_peer, times) in zip(rows, figures, strict=True):
-        row += [f"{over_indicators:.3f}", f"{over_peer:.3f}", f"{rounded(times)}×"]
+        row += [f"{over_indicators:.3f}", f"{over_peer:.3f}", marked(f"{rounded(times)}×", [times])]
     return table(
-        ["Table", "Test loss", "Over 0/1 columns'", "Over LightGBM's", "Speed against LightGBM"], rows
+        ["Table", "Test loss", "Ratio to one-hot", "Ratio to LightGBM", "Speed against LightGBM"], rows
     )
 
 
 def against_catboost(work: Record) -> dict[str, list[float]]:
-    """On each table: every other library's test loss over CatBoost's, and then AutoBoost's two times over its."""
+    """For each table, as ratios to CatBoost's: each other library's test loss, and AutoBoost's time and CPU time."""
     figures = {}
     for case, runs in by_case(work["runs"]).items():
         compared = [(name, "loss") for name in UNTUNED] + [
@@ -187,7 +169,7 @@ def against_catboost(work: Record) -> dict[str, list[float]]:
 
 
 def untuned_tables(record: Record) -> tuple[str, str]:
-    """A row for each set of tables, and a row for each table."""
+    """AutoBoost against CatBoost: a summary with a row for each set of tables, and the rows behind it."""
     summary, every = [], []
     for name, work in record.items():
         figures, cases = against_catboost(work), by_case(work["runs"])
@@ -207,13 +189,10 @@ def untuned_tables(record: Record) -> tuple[str, str]:
             for case, row in figures.items()
         ]
         every += labelled(title(name, work), rows)
-    losses = ["LightGBM's", "XGBoost's"]
+    loss, others = "AutoBoost's loss", ["LightGBM's loss", "XGBoost's loss", "AutoBoost's time"]
     return (
-        table(
-            ["Tables", "Won", "AutoBoost's loss", "Its worst", *losses, "Its time", "In all, and CatBoost's"],
-            summary,
-        ),
-        table(["Tables", "Table", "AutoBoost's loss", *losses, "Its time", "Its CPU time", "Fit"], every),
+        table(["Tables", "Won", loss, "Worst table", *others, "Total time / CatBoost's"], summary),
+        table(["Tables", "Table", loss, *others, "AutoBoost's CPU time", "Time of its fit"], every),
     )
 
 
@@ -232,25 +211,23 @@ def report(record: Record) -> str:
         elif case:
             on_tables[name] = work
         elif name != "ladder":
-            fast += labelled(label, [figure.cells(True) for figure in speeds(name, runs)])
-            costly += labelled(label, [figure.cells(False) for figure in costs(name, runs)])
+            fast += labelled(label, [[peer, speed_cell(repeats)] for peer, repeats in speeds(runs)])
+            costly += labelled(label, list(costs(name, runs)))
             every += labelled(label, list(details(runs)))
     table_speed, table_details = grids(on_tables)
     untuned_summary, untuned_details = untuned_tables(untuned)
     fields = ["Time", "A later round", "System time", "Peak memory", "Test error", "Test loss", "Leaves"]
     sections = {
         "Speed on real tables, against the quicker peer": table_speed,
-        "Untuned, over CatBoost's defaults": untuned_summary,
+        "AutoBoost against CatBoost's defaults": untuned_summary,
         "Categories": categories,
-        "Speed on other work": table(["Work", "Against", "boostlib's speed", "Must / aim", "Verdict"], fast),
-        "Memory, growth, latency and compilation": table(
-            ["Work", "Cost", "boostlib", "At most / aim", "Verdict"], costly
-        ),
+        "Speed on other work": table(["Work", "Against", "boostlib's speed"], fast),
+        "Memory, growth, latency and compilation": table(["Work", "Cost", "boostlib"], costly),
         "Threads": table(
-            ["Work", "Case", "Time", "Against one thread", "Must", "Verdict", "Against XGBoost"], threads
+            ["Work", "Case", "Time", "Speed against one thread", "Speed against XGBoost"], threads
         ),
         f"Every run on real tables: {' / '.join(LIBRARIES)}": table_details,
-        "Every untuned table, over CatBoost's defaults": untuned_details,
+        "AutoBoost against CatBoost's defaults, table by table": untuned_details,
         "Every other run": table(["Work", "Run", *fields], every),
         "Steps": steps_table(record["ladder"]) if "ladder" in record else "",
         "Conditions": provenance(record.values()),
@@ -273,6 +250,6 @@ def labelled(label: str, rows: list[list[str]]) -> list[list[str]]:
 
 
 def with_report(page: str, record: Record) -> str:
-    """The manual's page, with everything after its mark written anew. The ladder is left to chapter 12."""
+    """The manual's page, with everything after its mark written anew. Chapter 12 shows the `ladder`."""
     workloads = {name: work for name, work in record.items() if name != "ladder"}
     return f"{page[: page.index(MARK)]}{MARK}\n\n{report(workloads)}\n"

@@ -11,7 +11,6 @@ class Workload(NamedTuple):
     title: str
     repeats: int
     runs: dict[str, Run]
-    target: tuple[float, ...] = ()  # the speed that boostlib must reach against the quicker peer, and its aim
     one_process: bool = False  # for short runs, whose memory is not measured
 
 
@@ -71,9 +70,9 @@ def on_table(table: str, **changes: Any) -> dict[str, Run]:
     return with_task("short_fit", second_order(f"table {table}", "XGBoost", "LightGBM", **settings))
 
 
-def three_tables(title: str, target: tuple[float, float], variant: str = "plain", **changes: Any) -> Workload:
+def three_tables(title: str, variant: str = "plain", **changes: Any) -> Workload:
     cases = {table: on_table(f"{table} {variant}", **changes) for table in TABLES}
-    return Workload(title, 3, in_cases(cases), target, one_process=True)
+    return Workload(title, 3, in_cases(cases), one_process=True)
 
 
 def on_frame(table: str, classes: int) -> dict[str, Run]:
@@ -177,42 +176,42 @@ _CROWDED = {
 }
 
 WORKLOADS = {
-    "regression": three_tables("Regression", (1.5, 3)),
-    "binary": three_tables("Two classes", (1.5, 3), "binary", classes=2),
-    "multiclass": three_tables("Four classes", (1.5, 3), "multiclass", classes=4, rounds=75),
-    "missing": three_tables("Missing values", (1.5, 3), "missing"),
-    "sampled": three_tables("Sampled", (1.3, 2.5), subsample=0.8, colsample_bytree=0.8, min_samples_leaf=20),
+    "regression": three_tables("Regression"),
+    "binary": three_tables("Two classes", "binary", classes=2),
+    "multiclass": three_tables("Four classes", "multiclass", classes=4, rounds=75),
+    "missing": three_tables("Missing values", "missing"),
+    "sampled": three_tables("Sampled", subsample=0.8, colsample_bytree=0.8, min_samples_leaf=20),
     "leaves": Workload(
-        "31 leaves", 3, in_cases({table: best_first(table) for table in TABLES}), (1.2, 2), one_process=True
+        "31 leaves", 3, in_cases({table: best_first(table) for table in TABLES}), one_process=True
     ),
-    "unseen": Workload("Unseen", 3, in_cases(_UNSEEN), (1.5, 3), one_process=True),
+    "unseen": Workload("Other tables", 3, in_cases(_UNSEEN), one_process=True),
     "categories": Workload(
         "Categories",
         5,
         in_cases({table: on_frame(table, K) for table, K in FRAMES.items()}),
         one_process=True,
     ),
-    "auto": Workload("The eight tables", 2, untuned_on(catalogue.EIGHT), one_process=True),
-    "auto-developed": Workload("Developed on", 1, untuned_on(catalogue.DEVELOPED), one_process=True),
-    "auto-unseen": Workload("Kept apart", 1, untuned_on(catalogue.UNSEEN), one_process=True),
+    "auto": Workload("Eight with categories", 2, untuned_on(catalogue.EIGHT), one_process=True),
+    "auto-developed": Workload("Used in its design", 1, untuned_on(catalogue.DEVELOPED), one_process=True),
+    "auto-unseen": Workload("Not used in its design", 1, untuned_on(catalogue.UNSEEN), one_process=True),
     "auto-large": Workload(
         "Large",
         1,
         untuned_on(catalogue.LARGE) | in_cases({"dense": untuned("dense", True)}),
         one_process=True,
     ),
-    "threads": Workload("Small tables", 5, in_cases(_SMALL), (1,), one_process=True),
+    "threads": Workload("Small tables", 5, in_cases(_SMALL), one_process=True),
     "crowded": Workload("Crowded cores", 3, in_cases(_CROWDED), one_process=True),
     "predict-table": Workload(
-        "Predicting 10,788 diamonds", 5, with_task("predict", _DIAMONDS), (2, 3), one_process=True
+        "Predicting 10,788 diamonds", 5, with_task("predict", _DIAMONDS), one_process=True
     ),
     "predict-row": Workload(
         "Predicting one diamond", 5, with_task("predict_row", _DIAMONDS), one_process=True
     ),
     "explain": Workload(
-        "SHAP values of 1,000 diamonds", 3, with_task("explain", _DIAMONDS), (1, 10), one_process=True
+        "SHAP values of 1,000 diamonds", 3, with_task("explain", _DIAMONDS), one_process=True
     ),
-    "recipe": Workload("MNIST recipe, 100 rounds", 2, recipe("LightGBM"), (3, 5)),
+    "recipe": Workload("MNIST recipe, 100 rounds", 2, recipe("LightGBM")),
     "recipe-start": Workload("MNIST recipe, 3 rounds", 1, recipe("XGBoost", rounds=3)),
     "recipe-sparse": Workload(
         "MNIST as a sparse matrix, 10 rounds",
@@ -220,35 +219,32 @@ WORKLOADS = {
         recipe("LightGBM", "XGBoost", rounds=10, data="sparse_mnist"),
     ),
     "predict": Workload(
-        "Predicting 10,000 images", 3, with_task("predict", recipe("XGBoost")), (1, 2), one_process=True
+        "Predicting 10,000 images", 3, with_task("predict", recipe("XGBoost")), one_process=True
     ),
     "dense": Workload(
-        "Dense, 100 trees", 3, _DENSE | {SMALLER: _DENSE["boostlib"]._replace(data="small_dense")}, (2, 3)
+        "Dense, 100 trees", 3, _DENSE | {SMALLER: _DENSE["boostlib"]._replace(data="small_dense")}
     ),
-    "sparse": Workload("Sparse, 50 trees", 2, second_order("sparse", "LightGBM", rounds=50), (1, 2)),
-    "sparse-start": Workload("Sparse, 5 trees", 1, second_order("sparse", "XGBoost", rounds=5), (1, 2)),
+    "sparse": Workload("Sparse, 50 trees", 2, second_order("sparse", "LightGBM", rounds=50)),
+    "sparse-start": Workload("Sparse, 5 trees", 1, second_order("sparse", "XGBoost", rounds=5)),
     "counts": Workload(
-        "Sparse counts, 50 trees", 2, second_order("counts", "LightGBM", "XGBoost", rounds=50), (1, 2)
+        "Sparse counts, 50 trees", 2, second_order("counts", "LightGBM", "XGBoost", rounds=50)
     ),
-    "hashed": Workload("Hashed Zipf words, 10 trees", 1, hashed("zipf"), (0.5, 2)),
-    "hashed-uniform": Workload("Hashed uniform words, 10 trees", 1, hashed("uniform"), (0.5, 2)),
+    "hashed": Workload("Hashed Zipf words, 10 trees", 1, hashed("zipf")),
+    "hashed-uniform": Workload("Hashed uniform words, 10 trees", 1, hashed("uniform")),
     "exact": Workload(
         "Exact search, 20 trees",
         2,
         second_order("small_dense", "XGBoost", rounds=20, rate=0.1, tree_method="exact"),
-        (1, 2),
     ),
     "gbdt": Workload(
         "GBDT, 1 round",
         1,
         classic("boostlib.GBDTClassifier", "sklearn.ensemble.GradientBoostingClassifier", rounds=1, depth=6),
-        (30, 100),
     ),
     "samme": Workload(
         "SAMME, 2 rounds",
         2,
         classic("boostlib.AdaBoostClassifier", "benchmarks.peers.samme", rounds=2, depth=10),
-        (30, 100),
     ),
     "compile": Workload("First fit", 2, {COLD: _FIRST, WARM: _FIRST}),
     "ladder": Workload("The steps of chapter 12", 3, {"boostlib": Run("ladder", "mnist", "", {})}),

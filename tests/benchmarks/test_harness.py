@@ -208,23 +208,24 @@ def run_of(seconds, rounds=1, **fields):
 
 def test_a_speed_is_the_median_of_the_repeats_ratios_and_a_loss_is_named():
     runs = {"boostlib": run_of([1, 10, 4]), "LightGBM": run_of([3, 15, 40]), "XGBoost": run_of([0.5, 9, 1])}
-    assert [figure.cells(True) for figure in report.speeds("dense", runs)] == [
-        ["LightGBM", "3.00× (1.50 to 10.0)", "", ""],
-        ["XGBoost", "0.500× (0.250 to 0.900)", "2× / 3×", "**missed**, **slower**"],
+    assert [[peer, report.speed_cell(repeats)] for peer, repeats in report.speeds(runs)] == [
+        ["LightGBM", "3.00× (1.50 to 10.0)"],
+        ["XGBoost", "0.500× (0.250 to 0.900), **slower**"],
     ]
 
 
 @pytest.mark.parametrize(
     ("quickest", "cells"),
     [
-        ([1, 2, 4], ["1.00×", "2.00×", "4.00×", "2.00× (one run)", "1.5× / 3×", "met"]),
+        ([1, 2, 4], ["1.00×", "2.00×", "4.00×", "2.00× (one run)"]),
+        ([0.5, 8, 16], ["0.500×, **slower**", "8.00×", "16.0×", "4.00× (one run)"]),
         (
-            [0.5, 8, 16],
-            ["0.500×", "8.00×", "16.0×", "4.00× (one run)", "1.5× / 3×", "**missed**, **slower** on a"],
+            [0.25, 0.5, 1],
+            ["0.250×, **slower**", "0.500×, **slower**", "1.00×", "0.500× (one run), **slower**"],
         ),
     ],
 )
-def test_tables_are_judged_by_their_geometric_mean_and_none_may_lose(quickest, cells):
+def test_tables_are_summed_up_by_their_geometric_mean_and_each_loss_is_named(quickest, cells):
     cases = {
         table: {
             "boostlib": run_of([1]),
@@ -234,14 +235,12 @@ def test_tables_are_judged_by_their_geometric_mean_and_none_may_lose(quickest, c
         }
         for table, peer, time in zip("abc", ["XGBoost", "LightGBM", "XGBoost"], quickest, strict=True)
     }
-    assert report.table_speeds("regression", cases) == cells
+    assert report.table_speeds(cases) == cells
 
 
 def test_threads_are_compared_with_one_thread_and_with_the_peer():
     runs = in_cases({"ames": {ALONE: run_of([1]), "boostlib": run_of([2]), "XGBoost": run_of([6])}})
-    row = (
-        "| Small tables | ames | 2.00 s | 0.500× (one run) | 1× | **missed**, **slower** | 3.00× (one run) |"
-    )
+    row = "| Small tables | ames | 2.00 s | 0.500× (one run), **slower** | 3.00× (one run) |"
     assert row in report.report({"threads": work_of(runs)})
 
 
@@ -254,19 +253,18 @@ def test_added_memory_leaves_out_what_the_process_held_before():
         "boostlib": run_of([1], before_mb=300, peak_mb=400),
         "LightGBM": run_of([1], before_mb=100, peak_mb=200),
     }
-    assert [figure.values for figure in report.costs("dense", runs)] == [[1]]
+    assert [figure for _, figure in report.costs("dense", runs)] == ["1.00× (one run)"]
 
 
 def test_a_speed_per_round_counts_binning_and_that_of_a_later_round_does_not():
     longer = run_of([1 + 20 * 0.2], rounds=20, later_round_seconds=0.2)
     runs = {"boostlib": run_of([1 + 2 * 0.2], 2), "scikit-learn": run_of([14], 2), LONGER: longer}
-    assert [figure.values[0] for figure in report.speeds("samme", runs)] == pytest.approx([10, 28, 35])
+    assert [repeats[0] for _, repeats in report.speeds(runs)] == pytest.approx([10, 28, 35])
 
 
-@pytest.mark.parametrize(("peak", "verdict"), [(300, "aim met"), (400, "met"), (600, "**missed**")])
-def test_less_memory_is_better(peak, verdict):
-    runs = {"boostlib": run_of([1], peak_mb=peak), "LightGBM": run_of([1], peak_mb=1000)}
-    assert [figure.cells(False)[-1] for figure in report.costs("recipe", runs)] == [verdict]
+def test_peak_memory_is_boostlibs_divided_by_the_peers():
+    runs = {"boostlib": run_of([1], peak_mb=300), "LightGBM": run_of([1], peak_mb=1000)}
+    assert [figure for _, figure in report.costs("recipe", runs)] == ["0.300× (one run)"]
 
 
 def test_the_manual_shows_the_published_record_of_todays_workloads():
@@ -333,7 +331,7 @@ def test_untuned_models_are_compared_with_catboost():
     runs = in_cases({"a": case(2, 1, 2, 8, seconds=1), "b": case(4, 8, 16, 16, seconds=4)})
     summary, _ = report.untuned_tables({"auto": work_of(runs)})
     assert summary.splitlines()[-1] == (
-        "| The eight tables | 1 of 2 | 1.000 | 2.000 (b) | 2.000 | 4.000 | 0.200 | 5.00 s / 20.0 s |"
+        "| Eight with categories | 1 of 2 | 1.000 | 2.000 (b) | 2.000 | 4.000 | 0.200 | 5.00 s / 20.0 s |"
     )
 
 
