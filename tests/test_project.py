@@ -22,7 +22,7 @@ PINS = [Requirement(line.split("--hash")[0]) for line in LOCK]
 # A module may import only from its own layer and earlier ones. The empty name is `boostlib` itself.
 FOUNDATIONS = ["arrays", "files", "resources", "spelling", "runtime", "formulas", "model_selection"]
 ENGINE = ["objectives", "binning", "trees", "prediction", "boosting", "formats", "estimators", "api", ""]
-COMMANDS = ["experiments", "predict_command", "commands", "cli"]
+COMMANDS = ["experiments", "cli"]
 LAYERS = [*FOUNDATIONS, "datasets", *ENGINE, "cluster", "workbook", "notebook_tools", *COMMANDS]
 
 
@@ -93,7 +93,7 @@ def test_importing_boostlib_loads_no_plotting_notebook_or_peer_library():
 
 
 def test_the_command_and_the_presets_load_no_plotting_library():
-    script = "import sys, boostlib.commands, boostlib.experiments.presets; print(*sys.modules)"
+    script = "import sys, boostlib.cli.commands, boostlib.experiments.presets; print(*sys.modules)"
     assert "matplotlib" not in python("-c", script).split()
 
 

@@ -2,8 +2,8 @@
 
 from boostlib.estimators.adaboost import AdaBoostClassifier
 from boostlib.estimators.newton_classifier import NewtonBoostClassifier
-from boostlib.experiments.image_boosting import StrokeBoostClassifier
-from boostlib.experiments.jitter import JitterBoostClassifier
+from boostlib.experiments.augmentation.image_boosting import StrokeBoostClassifier
+from boostlib.experiments.augmentation.jitter import JitterBoostClassifier
 
 
 def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:

@@ -7,8 +7,8 @@ from scipy import ndimage, sparse
 
 from boostlib import NewtonBoostClassifier
 from boostlib.datasets import load_dataset
-from boostlib.experiments.image_boosting import StrokeBoostClassifier
-from boostlib.experiments.images import (
+from boostlib.experiments.augmentation.image_boosting import StrokeBoostClassifier
+from boostlib.experiments.augmentation.images import (
     LEVELS,
     SIDE,
     SPREAD,

@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with redirect_stdout(output), redirect_stderr(_Output(sys.stderr)):
         try:
             with _exit_on_ctrl_c():
-                from boostlib.commands import dispatch
+                from boostlib.cli.commands import dispatch
             status = dispatch(argv)
             output.check()
         except KeyboardInterrupt:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from boostlib import __version__
+from boostlib.cli.predict import predict
 from boostlib.datasets.dates import ORDERS
 from boostlib.datasets.options import Options
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
@@ -20,7 +21,6 @@ from boostlib.experiments.sweep import run_sweep
 from boostlib.experiments.sweep_report import summary, write_report
 from boostlib.experiments.templates import copy_workbook
 from boostlib.notebook_tools.execution import NotebookError
-from boostlib.predict_command import predict
 
 
 def dispatch(argv: Sequence[str] | None) -> int:

@@ -7,8 +7,8 @@ from sklearn.datasets import load_digits
 
 import boostlib
 from boostlib import NewtonBoostClassifier
-from boostlib.experiments import jitter
-from boostlib.experiments.jitter import JitterBoostClassifier, jittered_copy, neighbours
+from boostlib.experiments.augmentation import jitter
+from boostlib.experiments.augmentation.jitter import JitterBoostClassifier, jittered_copy, neighbours
 
 
 def test_the_neighbours_are_the_nearest_of_the_class_whatever_the_units():

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 import boostlib
-from boostlib import commands
-from boostlib.cli import main
+from boostlib.cli import commands, main
 
 MAIN = "import sys; from boostlib.cli import main; sys.exit(main())"
 

@@ -18,7 +18,7 @@ from boostlib import DecisionTreeClassifier, DecisionTreeRegressor, GBDTClassifi
 from boostlib.cli import main
 from boostlib.datasets import load_dataset, read_table
 
-RELEASED = Path(__file__).parent / "estimators/released_models"
+RELEASED = Path(__file__).parents[1] / "estimators/released_models"
 # A full tree learns this sum exactly, so each prediction shows how every cell was read.
 TOWNS, KIDS, RENTS = (
     {"Köln": 1, "New York": 2, "": 3},

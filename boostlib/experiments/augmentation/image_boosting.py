@@ -12,8 +12,8 @@ from boostlib.estimators import inputs
 from boostlib.estimators.inputs import Data
 from boostlib.estimators.parameters import number, parameter
 from boostlib.estimators.rows import Given, Rows
-from boostlib.experiments.images import stroke_features
-from boostlib.experiments.jitter import JitterBoostClassifier
+from boostlib.experiments.augmentation.images import stroke_features
+from boostlib.experiments.augmentation.jitter import JitterBoostClassifier
 from boostlib.runtime.reducer import Reducer
 
 
