@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.catalogue import LARGE, SOURCES
 from benchmarks.tables import FEW_ROWS
-from boostlib.datasets.samples import MOST_ROWS, TRAINING_SHARE, drawn_rows
+from boostlib.datasets.examples import MOST_ROWS, TRAINING_SHARE, drawn_rows
 
 
 def frame(scale: float, name: str, form: str = "categories") -> tuple[Any, ...]:

@@ -20,10 +20,19 @@ LOCK = (ROOT / "requirements.lock").read_text(encoding="utf-8").replace("\\\n", 
 PINS = [Requirement(line.split("--hash")[0]) for line in LOCK]
 
 # A module may import only from its own layer and earlier ones. The empty name is `boostlib` itself.
-FOUNDATIONS = ["arrays", "files", "resources", "spelling", "runtime", "formulas", "model_selection"]
+FOUNDATIONS = [
+    "arrays",
+    "files",
+    "resources",
+    "spelling",
+    "parsing",
+    "runtime",
+    "formulas",
+    "model_selection",
+]
 ENGINE = ["objectives", "binning", "trees", "prediction", "boosting", "formats", "estimators", "api", ""]
 COMMANDS = ["experiments", "cli"]
-LAYERS = [*FOUNDATIONS, "datasets", *ENGINE, "cluster", "workbook", "notebook_tools", *COMMANDS]
+LAYERS = [*FOUNDATIONS, *ENGINE, "cluster", "io", "datasets", "workbook", "notebook_tools", *COMMANDS]
 
 
 def python(*arguments, **settings):

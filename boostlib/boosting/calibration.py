@@ -21,7 +21,7 @@ from boostlib.formulas.temperature import (
     rarity,
     tempered,
 )
-from boostlib.model_selection.units import Units
+from boostlib.model_selection import RowGroups
 from boostlib.prediction.forest import Forest
 from boostlib.runtime.threads import Threads
 
@@ -90,7 +90,7 @@ class Pilot:
     X: Matrix
     y: Array
     w: Floats
-    units: Units
+    units: RowGroups
     threads: Threads
     log_odds_per_score: float = 1.0
 

@@ -8,8 +8,6 @@ from typing import Any
 
 from boostlib import __version__
 from boostlib.cli.predict import predict
-from boostlib.datasets.dates import ORDERS
-from boostlib.datasets.options import Options
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
 from boostlib.experiments import published, reproducing
 from boostlib.experiments.comparison import predict_line, run_comparison
@@ -20,7 +18,9 @@ from boostlib.experiments.reports.wording import command_line
 from boostlib.experiments.sweep import run_sweep
 from boostlib.experiments.sweep_report import summary, write_report
 from boostlib.experiments.templates import copy_workbook
+from boostlib.io.files import TableOptions
 from boostlib.notebook_tools.execution import NotebookError
+from boostlib.parsing.dates import ORDERS
 
 
 def dispatch(argv: Sequence[str] | None) -> int:
@@ -64,7 +64,9 @@ def _sweep(arguments: argparse.Namespace) -> int:
 
 
 def _predict(arguments: argparse.Namespace) -> int:
-    options = Options(**{name: value for name, value in vars(arguments).items() if hasattr(Options, name)})
+    options = TableOptions(
+        **{name: value for name, value in vars(arguments).items() if hasattr(TableOptions, name)}
+    )
     return predict(arguments.model.expanduser(), arguments.file.expanduser(), arguments.id, options)
 
 

@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib import load_model
-from boostlib.datasets.cells import Cells
-from boostlib.datasets.options import Options
-from boostlib.datasets.reading import naming
-from boostlib.datasets.writing import write_csv
-from boostlib.estimators.file_rows import cells_for, features_for, without
 from boostlib.experiments.records import MODEL_FILE
+from boostlib.io.delimited import write_csv
+from boostlib.io.files import TableOptions
+from boostlib.io.for_model import cells_for, features_for, without
+from boostlib.io.tables import naming
+from boostlib.parsing.cells import Cells
 
 
-def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: Options) -> int:
+def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: TableOptions) -> int:
     """Print the predictions, and return the exit status. Nothing is printed unless every row has one."""
     model = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
     with naming(path), warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

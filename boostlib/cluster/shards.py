@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from boostlib.binning.encoding import Columns, labels_of
+from boostlib.binning.schema import Schema, labels_of
 from boostlib.boosting.journal import Journal
 from boostlib.boosting.models import Sum
 from boostlib.boosting.training import History
@@ -55,7 +55,7 @@ class Shard:
     ) -> dict[str, Any]:
         """Train together with the other shards, and return the fitted attributes."""
         if isinstance(X := part["X"], pd.DataFrame):
-            declared = self.model._declared_categories(Columns(X.shape[1], labels_of(X)))
+            declared = self.model._declared_categories(Schema(X.shape[1], labels_of(X)))
             part = part | {"X": with_types(X, declared, reducer)}
 
         def train(fresh: Any) -> None:

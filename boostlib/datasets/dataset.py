@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from boostlib.datasets.columns import Reading
+from boostlib.parsing.columns import Reading
 
 Features: TypeAlias = np.ndarray | pd.DataFrame
 _NAMED_COLUMNS = 12

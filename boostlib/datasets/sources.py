@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 
 from boostlib.datasets.dataset import Dataset
-from boostlib.datasets.design import Design
-from boostlib.datasets.kaggle import is_kaggle, load_kaggle
-from boostlib.datasets.mnist import idx_files, load_images
-from boostlib.datasets.options import Options
-from boostlib.datasets.reading import naming
-from boostlib.datasets.samples import PREFIX, is_sample, load_sample
-from boostlib.datasets.table import load_table
-from boostlib.datasets.table_files import parquet_parts
+from boostlib.datasets.examples import PREFIX, is_sample, load_sample
+from boostlib.datasets.images import idx_files, is_kaggle, load_images, load_kaggle
+from boostlib.datasets.table import Design, load_table
+from boostlib.io.files import TableOptions, parquet_parts
+from boostlib.io.tables import naming
 from boostlib.spelling import fold
 
 ALL_OPTIONS = (
@@ -56,7 +53,7 @@ def load_dataset(
     or the rows of the file `test`.
     """
     _check_options(data, target, task)
-    options = Options(drop, text, decimal, encoding, sheet, header, dates, missing)
+    options = TableOptions(drop, text, decimal, encoding, sheet, header, dates, missing)
     design = Design(keep, time, group, test)
     given = [name for name, value in (vars(options) | vars(design)).items() if value not in (None, (), [])]
     plain = not given and task != "regression"

@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostlib.arrays import Floats, Matrix
 from boostlib.boosting.models import LinearStep, Sum, sparse_columns
-from boostlib.datasets.like import places_in
 from boostlib.estimators.for_xgboost import as_xgboost_reads_it
 from boostlib.estimators.parameters import FLAG
 from boostlib.estimators.rows import starting_scores
 from boostlib.formats.xgboost.model import save
+from boostlib.parsing.reading import feature_positions
 from boostlib.prediction.shap import contributions
 from boostlib.runtime.threads import Threads
 
@@ -70,7 +70,7 @@ class Additive:
         with Threads(self.n_jobs) as threads:
             phi = _of_rounds(model, X, threads)
         if like := getattr(self, "reading_", None):  # such a model takes a frame's columns in any order
-            phi = phi[:, :, [*np.argsort(places_in(given, like, self.columns_.labels)), -1]]
+            phi = phi[:, :, [*np.argsort(feature_positions(given, like, self.columns_.labels)), -1]]
         phi[:, :, -1] += starting_scores(model, base_margin, X.shape[0])
         return self._contributions_to_output(phi)
 

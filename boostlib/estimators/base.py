@@ -14,10 +14,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boostlib.arrays import Array, Floats, Matrix
-from boostlib.binning.encoding import Columns, as_pandas, as_table, labels_of
+from boostlib.binning.schema import Schema, as_pandas, as_table, labels_of
 from boostlib.boosting.cart import heaviest_class
 from boostlib.boosting.models import Model
-from boostlib.datasets.like import checked_reading, frame_like
 from boostlib.estimators import inputs
 from boostlib.estimators.additive import Additive
 from boostlib.estimators.inputs import Data, is_list
@@ -37,8 +36,9 @@ from boostlib.estimators.rows import Given
 from boostlib.estimators.saved_parameters import from_json, to_json
 from boostlib.formats import model_file
 from boostlib.formats.model_file import Document
-from boostlib.model_selection.units import Units
+from boostlib.model_selection import RowGroups
 from boostlib.objectives.base import unwrapped
+from boostlib.parsing.reading import checked_reading, parse_frame
 from boostlib.prediction.forest import Forest
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
@@ -128,11 +128,11 @@ class Estimator(Additive, BaseEstimator):
         self._learn_targets(data.y if data.X is X else inputs.read_column(given.y, X.shape[0], "y"), reducer)
         return data._replace(y=self._targets(data))
 
-    def _units(self, data: Data) -> Units:
+    def _units(self, data: Data) -> RowGroups:
         """The rows that must be held out together."""
         if data.groups is not None:
-            return Units.of_groups(data.groups)
-        units = Units.of_copies(data.X, data.y, data.sample_weight)
+            return RowGroups.of_groups(data.groups)
+        units = RowGroups.of_copies(data.X, data.y, data.sample_weight)
         if self.columns_.categorical and units.n_copies > len(data.y) / 2:  # it could be a price list
             warnings.warn(
                 f"{units.n_copies:,} of the {len(data.y):,} rows repeat the features of another, and are held out "
@@ -146,16 +146,16 @@ class Estimator(Additive, BaseEstimator):
         table = as_table(X := as_pandas(X), self)
         w = None if sample_weight is None else inputs.read_weights(sample_weight, table.shape[0])
         validate_data(self, X if hasattr(X, "columns") else table, skip_check_array=True)
-        given = Columns(table.shape[1], labels_of(X))
+        given = Schema(table.shape[1], labels_of(X))
         if hasattr(self, "columns_"):
             self.columns_.check(len(given), given.labels)
-            self.columns_: Columns = self.columns_.extended(table, w)
+            self.columns_: Schema = self.columns_.extended(table, w)
         else:
-            self.columns_ = Columns.of(table, given.labels, w, self._declared_categories(given), reducer)
+            self.columns_ = Schema.of(table, given.labels, w, self._declared_categories(given), reducer)
         self.columns_.warn()
         return self.columns_.encode(table, self)
 
-    def _declared_categories(self, columns: Columns) -> list[int]:
+    def _declared_categories(self, columns: Schema) -> list[int]:
         if self.categorical_features is None or isinstance(self.categorical_features, str):
             return []
         chosen = list(self.categorical_features)
@@ -177,7 +177,7 @@ class Estimator(Additive, BaseEstimator):
             check_is_fitted(self)
         X = as_pandas(X)
         if like := getattr(self, "reading_", None):
-            X = frame_like(X, like, {str(column.name): column.categories for column in self.columns_})
+            X = parse_frame(X, like, {str(column.name): column.categories for column in self.columns_})
         is_plain = self.columns_.are_numbers and not hasattr(self, "feature_names_in_")
         if is_plain and inputs.is_ready(X, self.n_features_in_):
             return X

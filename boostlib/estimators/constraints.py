@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from boostlib.binning.encoding import Columns
+from boostlib.binning.schema import Schema
 from boostlib.estimators.inputs import column_numbers, is_list
 from boostlib.estimators.parameters import Kind
 
@@ -42,7 +42,7 @@ GROUPS = Kind(
 )
 
 
-def read_directions(given: Any, columns: Columns, scores: int, parameter: str) -> dict[int, int]:
+def read_directions(given: Any, columns: Schema, scores: int, parameter: str) -> dict[int, int]:
     """1 or −1 for each column that is constrained, in a model with so many scores."""
     given = () if given is None else _spelt_out(given)
     if not isinstance(given, Mapping):
@@ -65,7 +65,7 @@ def read_directions(given: Any, columns: Columns, scores: int, parameter: str) -
     return directions
 
 
-def read_groups(given: Any, columns: Columns, parameter: str) -> tuple[list[int], ...]:
+def read_groups(given: Any, columns: Schema, parameter: str) -> tuple[list[int], ...]:
     return tuple(
         column_numbers(group, columns, parameter) for group in ([] if given is None else _spelt_out(given))
     )

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 
 from boostlib.arrays import READABLE, Array, Floats, Matrix
-from boostlib.binning.encoding import Columns, as_pandas, as_table, labels_of, unmasked
+from boostlib.binning.schema import Schema, as_pandas, as_table, labels_of, unmasked
 
 SMALLEST, LARGEST = 1e-305, 1e305  # for weighted targets and their sums: a margin inside the range of float64
 
@@ -52,7 +52,7 @@ def is_ready(X: Any, d: int) -> bool:
 def read_features(X: Any, estimator: Any = None) -> Matrix:
     """X, which must hold numbers, with NaN for whatever is missing."""
     table = as_table(X := as_pandas(X), estimator)
-    return Columns(table.shape[1], labels_of(X)).encode(table, estimator)
+    return Schema(table.shape[1], labels_of(X)).encode(table, estimator)
 
 
 def is_list(value: Any) -> bool:
@@ -62,7 +62,7 @@ def is_list(value: Any) -> bool:
     )
 
 
-def column_numbers(chosen: Iterable[Any], columns: Columns, parameter: str) -> list[int]:
+def column_numbers(chosen: Iterable[Any], columns: Schema, parameter: str) -> list[int]:
     """The positions of the columns that a parameter lists, by name or by position."""
     numbers = {label: j for j, label in enumerate(columns.labels or [])}
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from boostlib.arrays import Array, Floats, Matrix
-from boostlib.binning.encoding import as_table, labels_of
+from boostlib.binning.schema import as_table, labels_of
 from boostlib.estimators.booster import Resources
 from boostlib.estimators.evaluation import Function
 from boostlib.estimators.inputs import Data, check_present, distinct_values, read_rows
@@ -16,7 +16,7 @@ from boostlib.estimators.parameters import FLAG, one_of, parameter
 from boostlib.estimators.rows import Given, held_out_sets
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.ranking import NdcgLoss, PairwiseLoss
-from boostlib.model_selection.units import Units
+from boostlib.model_selection import RowGroups
 from boostlib.objectives import metrics
 from boostlib.objectives.base import Objective, unwrapped
 from boostlib.objectives.classification import Pairwise
@@ -124,9 +124,9 @@ class NewtonBoostRanker(NewtonBoost):
     def _prediction(self, F: Floats) -> Floats:
         return F[:, 0]
 
-    def _units(self, data: Data) -> Units:
+    def _units(self, data: Data) -> RowGroups:
         if data.groups is None:
-            return Units(data.query.astype(np.uint64), np.ones(len(data.y), np.int64))
+            return RowGroups(data.query.astype(np.uint64), np.ones(len(data.y), np.int64))
         if not _constant_in_queries(data.groups, data):
             raise ValueError("groups differs within a query, but a query is held out whole.")
         return super()._units(data)

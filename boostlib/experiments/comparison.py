@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import joblib
 
 from boostlib.datasets import Dataset, load_dataset
-from boostlib.datasets.kaggle import submission_csv
+from boostlib.datasets.images import submission_csv
 from boostlib.estimators.parameters import FLAG
 from boostlib.experiments.candidates import QUICK_ROWS, for_tables
 from boostlib.experiments.experiment import Experiment

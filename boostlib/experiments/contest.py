@@ -10,7 +10,6 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import take
-from boostlib.datasets.splitting import Fold, stretches
 from boostlib.experiments import baselines
 from boostlib.experiments.cross_validation import Validated, choose_folds, validate, validate_baselines
 from boostlib.experiments.experiment import Experiment
@@ -20,6 +19,7 @@ from boostlib.experiments.models import TITLES
 from boostlib.experiments.records import Record, labels_and_predictions
 from boostlib.experiments.scores import widened
 from boostlib.experiments.training import fit_options, trained
+from boostlib.model_selection import Fold, stretches
 
 _TEST_STRETCHES = 10
 

@@ -10,13 +10,13 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import take
-from boostlib.datasets.splitting import Fold, folds
 from boostlib.experiments import baselines
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.fitting import outputs
 from boostlib.experiments.metrics import log_loss_name
 from boostlib.experiments.scores import row_losses
 from boostlib.experiments.training import fit_options
+from boostlib.model_selection import Fold, folds
 
 PARTS = 5
 ENOUGH = 5000  # scored rows. A larger table uses fewer of its folds.

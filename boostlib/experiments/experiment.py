@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from boostlib.datasets import Dataset
-from boostlib.datasets.splitting import folds, hold_out
 from boostlib.estimators.parameters import FLAG, NONE, POSITIVE, Kind, check_kinds, integer, number, parameter
 from boostlib.experiments.models import PEERS, import_peer, new_model, with_settings
 from boostlib.experiments.records import software
+from boostlib.model_selection import folds, hold_out
 
 
 @dataclass(frozen=True)

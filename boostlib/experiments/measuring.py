@@ -13,11 +13,11 @@ from sklearn.metrics import confusion_matrix
 from boostlib.arrays import Array
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import Features
-from boostlib.datasets.splitting import stretches
 from boostlib.experiments.fitting import Fit
 from boostlib.experiments.metrics import ALL_METRICS, METRICS, answers, measure
 from boostlib.experiments.records import Record, pack
 from boostlib.experiments.scores import row_losses, widened
+from boostlib.model_selection import stretches
 
 TEST_BLOCKS = 50
 

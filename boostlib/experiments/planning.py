@@ -11,7 +11,7 @@ import numpy as np
 from nbformat import NotebookNode
 
 from boostlib.datasets import Dataset, load_dataset
-from boostlib.datasets.samples import is_sample
+from boostlib.datasets.examples import is_sample
 from boostlib.datasets.sources import data_files
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.folders import digest

@@ -12,7 +12,6 @@ import numpy as np
 from boostlib.arrays import Array
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import Features, take
-from boostlib.datasets.splitting import stretches
 from boostlib.datasets.targets import MAX_CLASSES
 from boostlib.estimators.base import shares
 from boostlib.estimators.parameters import integer
@@ -29,6 +28,7 @@ from boostlib.experiments.measuring import (
 from boostlib.experiments.metrics import answers, log_loss_name
 from boostlib.experiments.models import PEERS, as_input
 from boostlib.experiments.records import VERSION, Record, pack
+from boostlib.model_selection import stretches
 
 _STRETCHES = 20
 

@@ -12,8 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from boostlib.arrays import Array
-from boostlib.binning.columns import KINDS, Column
-from boostlib.binning.encoding import Columns
+from boostlib.binning.schema import KINDS, Column, Schema
 from boostlib.boosting.models import LinearStep, Median, Model, Sum, Vote
 from boostlib.files import write_atomically
 from boostlib.formats.migrations import from_version_1
@@ -109,7 +108,7 @@ def read_labels(document: Document) -> Array:
     return labels
 
 
-def write_columns(columns: Columns) -> Document:
+def write_columns(columns: Schema) -> Document:
     listed = [
         {"column": j, "kind": column.kind, "categories": column.categories, "zone": column.zone}
         | ({"ordered": True} if column.ordered else {})
@@ -118,10 +117,10 @@ def write_columns(columns: Columns) -> Document:
     return {"n_features": len(columns), "column_labels": columns.labels, "column_kinds": listed}
 
 
-def read_columns(document: Document) -> Columns:
+def read_columns(document: Document) -> Schema:
     d = int(read_array(document, "n_features", int))
     require(0 < d < 2**31, f"it has {d} features.")
-    plain, listed = Columns(d, read_names(document, "column_labels", d)), {}
+    plain, listed = Schema(d, read_names(document, "column_labels", d)), {}
     for entry in document.get("column_kinds", []):
         j, kind, values = int(read_array(entry, "column", int)), entry["kind"], tuple(entry["categories"])
         require(0 <= j < d and j not in listed and kind in KINDS, f"it describes column {j} wrongly.")
@@ -130,7 +129,7 @@ def read_columns(document: Document) -> Columns:
         ordered = entry.get("ordered", False)
         require(ordered in (False, kind == "category"), f"column {j} has no categories to order.")
         listed[j] = Column(plain.name(j), kind, values, entry["zone"], ordered)
-    return Columns(d, plain.labels, listed)
+    return Schema(d, plain.labels, listed)
 
 
 def read_names(document: Document, name: str, d: int) -> list[str] | None:
@@ -162,7 +161,7 @@ def _write_tree(tree: Tree) -> Document:
     return document
 
 
-def read_median(document: Document, columns: Columns) -> Median:
+def read_median(document: Document, columns: Schema) -> Median:
     """A weighted median of trees on these columns."""
     rounds = document["rounds"]
     return Median(
@@ -170,9 +169,7 @@ def read_median(document: Document, columns: Columns) -> Median:
     )
 
 
-def read_sum(
-    document: Document, columns: Columns, score_counts: tuple[int, ...], linear: bool = False
-) -> Sum:
+def read_sum(document: Document, columns: Schema, score_counts: tuple[int, ...], linear: bool = False) -> Sum:
     """A sum of rounds on these columns, with one of the given numbers of scores."""
     start, rounds = read_array(document, "start", float, None), document["rounds"]
     K = len(start)
@@ -187,13 +184,13 @@ def read_sum(
     )
 
 
-def _read_linear_step(step: Document, columns: Columns, K: int) -> LinearStep:
+def _read_linear_step(step: Document, columns: Schema, K: int) -> LinearStep:
     return LinearStep(
         read_array(step, "intercept", float, K), read_array(step, "coefficients", float, len(columns), K)
     )
 
 
-def _read_tree(document: Document, columns: Columns, outputs: int) -> Tree:
+def _read_tree(document: Document, columns: Schema, outputs: int) -> Tree:
     """Kernels check no bounds, so every index is checked here."""
     n = len(document["left"])
     arrays = {name: read_array(document, name, kind, n) for name, kind in NODE_ARRAYS.items()}
@@ -211,7 +208,7 @@ def _read_tree(document: Document, columns: Columns, outputs: int) -> Tree:
     return Tree(value=value, columns=columns, **arrays, **_read_sets(document, arrays, columns))
 
 
-def _read_sets(document: Document, arrays: dict[str, Array], columns: Columns) -> dict[str, Any]:
+def _read_sets(document: Document, arrays: dict[str, Array], columns: Schema) -> dict[str, Any]:
     """Each split on a column of categories has a set: a hexadecimal number with a bit for each code."""
     nodes, texts = np.flatnonzero(np.isin(arrays["feature"], columns.unordered)), document.get("sets", [])
     require(len(texts) == len(nodes), "a tree must have one set for each split on categories.")

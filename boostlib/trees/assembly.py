@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.encoding import Columns
 from boostlib.binning.mapper import BinMapper
+from boostlib.binning.schema import Schema
 from boostlib.runtime import cells
 from boostlib.runtime.lookup import list_bits, set_bit, words_for
 from boostlib.runtime.structs import Struct
@@ -43,7 +43,7 @@ class Assembly(Struct):
     H: Floats
     is_precise: bool
 
-    def __init__(self, tree: GrowingTree, mapper: BinMapper, columns: Columns | None) -> None:
+    def __init__(self, tree: GrowingTree, mapper: BinMapper, columns: Schema | None) -> None:
         capacity = len(tree.nodes)
         self.tree = tree
         self.mapper = mapper

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from boostlib.binning.columns import Column
+from boostlib.binning.schema import Column
 from boostlib.formulas.splits import ROUNDING
 from boostlib.trees.structure import ALL_PRESENT, TreeStructure
 

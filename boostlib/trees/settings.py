@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from boostlib.binning.encoding import Columns
+from boostlib.binning.schema import Schema
 
 ALL = 2**31  # as a number of features, levels or leaves: no limit
 
@@ -40,6 +40,6 @@ class Settings:
     own_steps: bool = False  # quantise every node afresh, which tells the closest gains of a deep tree apart
     outputs: int = 1
     criterion: str = "gain"  # or, for trees of class shares, "gini", "entropy" or "error"
-    columns: Columns | None = None  # None for plain numbers without names
+    columns: Schema | None = None  # None for plain numbers without names
     monotone: dict[int, int] = field(default_factory=dict)  # 1 or −1, for some columns
     interactions: tuple[list[int], ...] = ()  # groups of columns

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.encoding import Columns
+from boostlib.binning.schema import Schema
 
 ALL_PRESENT = np.finfo(np.float64).max  # the threshold that parts present values from missing ones
 NO_SETS = np.empty(0, np.int64)
@@ -34,7 +34,7 @@ class TreeStructure:
     strength: Floats  # √B. Unlike the gain itself, it stays in range whatever the target's unit.
     sets: Array = field(default_factory=lambda: NO_SETS)
     set_starts: Array = field(default_factory=lambda: NO_SETS)
-    columns: Columns | None = None  # what the features mean
+    columns: Schema | None = None  # what the features mean
 
     def __post_init__(self) -> None:
         for value in vars(self).values():

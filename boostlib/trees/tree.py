@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Array, Floats, readable
-from boostlib.binning.encoding import as_pandas, as_table, labels_of
+from boostlib.binning.schema import as_pandas, as_table, labels_of
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.threads import Threads
 from boostlib.trees import display

@@ -3,7 +3,7 @@
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.datasets.mnist import load_images
+from boostlib.datasets.images import load_images
 
 
 def small_digits(n: int, rng: np.random.Generator) -> tuple[Floats, Array]:

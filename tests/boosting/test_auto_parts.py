@@ -7,15 +7,15 @@ import scipy.optimize
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from boostlib.binning.encoding import Columns
 from boostlib.binning.matrix import bin_matrix
+from boostlib.binning.schema import Schema
 from boostlib.boosting.auto import blend, smooth
 from boostlib.boosting.auto.basis import Basis
 from boostlib.boosting.auto.clock import Clock
 from boostlib.boosting.auto.folds import Folds, held_out_rows, part_count
 from boostlib.boosting.auto.lookup import lookup_trees
 from boostlib.formulas.losses import LogLoss, SoftmaxLoss, SquaredError
-from boostlib.model_selection.units import Units
+from boostlib.model_selection import RowGroups
 from boostlib.objectives.classification import Logistic, Softmax
 from boostlib.objectives.regression import Squared
 from boostlib.runtime.threads import Threads
@@ -30,7 +30,7 @@ def table(n, codes=5):
     frame["gaps"] = np.where(rng.random(n) < 0.6, np.nan, rng.normal(size=n))
     frame["code"] = rng.integers(0, codes, n).astype(str)
     frame["blank"] = rng.choice(["a", "b", None], n)
-    columns = Columns.of(frame, list(frame), None, [])
+    columns = Schema.of(frame, list(frame), None, [])
     return frame, columns, bin_matrix(columns.encode(frame), None, 256, Threads(), columns.categorical)
 
 
@@ -39,7 +39,7 @@ def slots_of(matrix):
 
 
 def held_out(groups, y):
-    return held_out_rows(Units.of_groups(groups).folds(y, part_count(len(y)), seed=0).fold, y)
+    return held_out_rows(RowGroups.of_groups(groups).folds(y, part_count(len(y)), seed=0).fold, y)
 
 
 def test_the_folds_hold_out_every_row_once_with_whole_units_and_even_classes():
@@ -112,7 +112,7 @@ def test_lookup_trees_give_each_row_the_effects_of_its_bins(outputs, codes, erro
 
 def test_what_training_never_saw_gets_the_closest_effect():
     frame = pd.DataFrame({"size": [1.0, 2, 3, 4], "town": list("abcd")})
-    columns = Columns.of(frame, list(frame), None, [])
+    columns = Schema.of(frame, list(frame), None, [])
     mapper = bin_matrix(columns.encode(frame), None, 256, Threads(), [1]).mapper
     effects, covers = np.tile([5, 0.1, -3, 2, 0], 2)[:, None], np.tile([1.0, 1, 1, 1, 0], 2)
     new = pd.DataFrame({"size": [np.nan], "town": ["z"]})

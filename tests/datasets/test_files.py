@@ -11,12 +11,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from boostlib.datasets import (
-    cells,
     load_adult,
     load_bike_sharing,
     load_dataset,
     read_table,
-    table_files,
 )
 
 MOMENTS = pd.date_range("2021-03-01 09:30", periods=30, freq="25h", unit="us")
@@ -117,11 +115,11 @@ def test_the_limits_hold_for_what_a_small_file_unpacks_to(monkeypatch):
     with zipfile.ZipFile("t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("t.csv", content)
     TABLE.to_parquet("t.parquet")
-    monkeypatch.setattr(cells, "MAX_CELLS", 100)
+    monkeypatch.setattr("boostlib.parsing.cells.MAX_CELLS", 100)
     for name in ("t.csv.gz", "t.parquet"):
         with pytest.raises(ValueError, match="limits are 100 cells"):
             read_table(name)
-    monkeypatch.setattr(table_files, "MAX_BYTES", 1000)
+    monkeypatch.setattr("boostlib.io.files.MAX_BYTES", 1000)
     for name in ("t.csv.gz", "t.zip"):
         with pytest.raises(ValueError, match="limit of 1,000 bytes"):
             read_table(name)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from boostlib.datasets import load_dataset
-from boostlib.datasets.identifiers import is_named_as_id
+from boostlib.datasets.table import is_named_as_id
 
 N = 300
 RANDOM = np.random.default_rng(0)

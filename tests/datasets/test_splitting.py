@@ -4,8 +4,8 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from boostlib.datasets import load_dataset
-from boostlib.datasets.splitting import folds
 from boostlib.experiments.experiment import Experiment
+from boostlib.model_selection import folds
 
 N = 200
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from boostlib import GBDTClassifier
-from boostlib.datasets import load_dataset, table_files
+from boostlib.datasets import load_dataset
+from boostlib.io import files
 
 CITIES = ["Köln", "None", "New York", ""]
 ROWS = [
@@ -169,7 +170,7 @@ def test_one_changed_value_changes_the_checksum(load):
 
 
 def test_a_file_beyond_the_size_limit_is_refused(load, monkeypatch):
-    monkeypatch.setattr(table_files, "MAX_BYTES", 100)
+    monkeypatch.setattr(files, "MAX_BYTES", 100)
     with pytest.raises(ValueError, match="limit of 100 bytes"):
         load(CLEAN)
 

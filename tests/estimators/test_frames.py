@@ -27,7 +27,7 @@ from boostlib import (
     NewtonBoostClassifier,
     NewtonBoostRegressor,
 )
-from boostlib.binning import columns
+from boostlib.binning import schema
 
 TOWNS = ["Aarhus", "Bonn", "Cork", "Dijon"]
 
@@ -156,7 +156,7 @@ def test_dates_mean_the_same_in_any_unit_and_zone():
     with pytest.raises(ValueError, match=r"'c'.*time zone.*Europe/Berlin"):
         asked(model, hours.dt.tz_localize(None))
     moments = pd.Series(pd.to_datetime(np.random.default_rng(0).integers(-(10**12), 10**12, 500), unit="ms"))
-    column = columns.Column("c", "date")
+    column = schema.Column("c", "date")
     assert_array_equal(column.encode(moments), column.encode(moments.dt.as_unit("ns")))
     assert_allclose(column.encode(moments), [moment.timestamp() for moment in moments], rtol=1e-15)
 
@@ -206,7 +206,7 @@ def test_names_and_rows_without_weight_leave_no_trace():
 
 
 def test_beyond_the_limit_the_rarest_categories_are_missing(monkeypatch):
-    monkeypatch.setattr(columns, "MOST_CATEGORIES", 2)
+    monkeypatch.setattr(schema, "MOST_CATEGORIES", 2)
     with pytest.warns(UserWarning, match="29% of its rows"):
         assert learnt([*"abbbccd"]).columns_[0].categories == ("b", "c")
 

@@ -21,7 +21,7 @@ from boostlib.formulas.temperature import (
     growth_exponent,
     rarity,
 )
-from boostlib.model_selection.units import Units, content_keys
+from boostlib.model_selection import RowGroups, content_keys
 
 X, _, binary, classes, w = toy(n=400)
 
@@ -117,7 +117,7 @@ def test_the_holdout_follows_the_content_of_the_rows(d):
     assert_array_equal(content_keys(scipy.sparse.csr_array(X), ones), keys)
     repeated = content_keys(X.repeat(counts, axis=0), ones.repeat(counts))
     assert_array_equal(repeated, content_keys(X, counts).repeat(counts))
-    assert Units(keys, ones).for_calibration(0 * counts).mean() == pytest.approx(0.25, abs=0.07)
+    assert RowGroups(keys, ones).for_calibration(0 * counts).mean() == pytest.approx(0.25, abs=0.07)
 
 
 def test_near_copies_in_groups_do_not_make_a_model_confident(model):

@@ -17,8 +17,7 @@ from boostlib import (
     NewtonBoostClassifier,
     NewtonBoostRegressor,
 )
-from boostlib.model_selection.copies import NATURAL, find_copies
-from boostlib.model_selection.units import Units
+from boostlib.model_selection import NATURAL, RowGroups, find_copies
 
 
 def sales(products, with_brand, n=3000):
@@ -183,7 +182,7 @@ def test_a_tally_of_ratings_gives_their_means(model):
 
 def test_whole_weights_are_divided_as_their_rows_would_be():
     X, y, counts = np.arange(400.0)[:, None] // 2, np.arange(400) % 2, np.full(400, 50.0)
-    held = counts * Units.of_copies(X, y, counts).for_calibration(y)
+    held = counts * RowGroups.of_copies(X, y, counts).for_calibration(y)
     assert_allclose(held, held.round())
     assert (held.mean(), held.var()) == pytest.approx((50 / 4, 50 * 3 / 16), rel=0.2)
 
@@ -191,7 +190,7 @@ def test_whole_weights_are_divided_as_their_rows_would_be():
 @pytest.mark.parametrize("K", [2, 5])
 def test_other_weights_are_no_counts_and_a_cases_shares_stay_together(K):
     X, y = np.array(list(np.ndindex(6, 7))).repeat(K, axis=0), np.tile(np.arange(K), 42)
-    units = Units.of_copies(X, y, np.random.default_rng(0).uniform(0.1, 900, len(y)))
+    units = RowGroups.of_copies(X, y, np.random.default_rng(0).uniform(0.1, 900, len(y)))
     assert units.counts.sum() == 42
     assert set(units.for_calibration(y).reshape(42, K).mean(axis=1)) == {0, 1}
 
@@ -207,7 +206,7 @@ def test_class_weights_are_no_counts():
 def test_a_price_list_with_survey_weights_is_divided():
     random = np.random.default_rng(1)
     product = random.integers(120, size=3000)
-    assert Units.of_copies(product[:, None], product % 2, random.uniform(0.5, 2, 3000)).n_copies == 0
+    assert RowGroups.of_copies(product[:, None], product % 2, random.uniform(0.5, 2, 3000)).n_copies == 0
 
 
 def noisy_table(random, n, shift=0):

@@ -16,7 +16,7 @@ from boostlib import (
     NewtonBoostRegressor,
 )
 from boostlib.datasets.examples import toy
-from boostlib.model_selection.units import Units
+from boostlib.model_selection import RowGroups
 
 X, y, binary, classes, w = toy(n=400)
 STOPPING = {"early_stopping_rounds": 3, "validation_fraction": 0.2}
@@ -52,7 +52,7 @@ def test_each_class_gives_its_share_and_keeps_a_row():
     strata = np.repeat(np.arange(4), [1, 2, 30, 200])
     for share, want in [(0.1, [0, 1, 3, 20]), (0.999, [0, 1, 29, 199])]:
         assert (
-            np.bincount(strata, Units.of_groups(np.arange(233)).for_stopping(strata, share, 0)).tolist()
+            np.bincount(strata, RowGroups.of_groups(np.arange(233)).for_stopping(strata, share, 0)).tolist()
             == want
         )
 

@@ -8,8 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import entropy
 
-from boostlib.binning.columns import Column
-from boostlib.binning.encoding import Columns
+from boostlib.binning.schema import Column, Schema
 from boostlib.formulas.categories import FEW, PRICE, dispersion, log_factorials, set_cost
 from boostlib.prediction.forest import Forest
 from boostlib.runtime import threads as threads_module
@@ -21,7 +20,7 @@ from boostlib.trees.settings import Rules, Settings
 
 def grow(X, g, h=None, w=None, categorical=(0,), method="hist", n_jobs=1, **settings):
     listed = {j: Column(j, "category", tuple(range(int(np.nanmax(X[:, j])) + 1))) for j in categorical}
-    settings = Settings(method, columns=Columns(X.shape[1], None, listed), **settings)
+    settings = Settings(method, columns=Schema(X.shape[1], None, listed), **settings)
     with Threads(n_jobs) as threads:
         return Grower.of(X, None, settings, threads).grow(g, h, w, seed=1)
 

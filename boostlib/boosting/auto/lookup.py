@@ -3,8 +3,8 @@
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.encoding import Columns
 from boostlib.binning.mapper import BinMapper
+from boostlib.binning.schema import Schema
 from boostlib.formulas.splits import split_gain, threshold_between
 from boostlib.trees.structure import ALL_PRESENT
 from boostlib.trees.tree import Tree
@@ -12,7 +12,7 @@ from boostlib.trees.tree import Tree
 LEAVES = 256  # more categories share them, because each split holds a bit for every category
 
 
-def lookup_trees(mapper: BinMapper, effects: Floats, covers: Floats, columns: Columns) -> list[Tree]:
+def lookup_trees(mapper: BinMapper, effects: Floats, covers: Floats, columns: Schema) -> list[Tree]:
     """Trees that add effects[slot] to the rows of each slot. A slot's cover is the H of its rows."""
     trees = []
     for feature in range(len(mapper.columns)):
@@ -52,7 +52,7 @@ class _Lookup:
         self.H = np.bincount(leaf, cover)
         self.G = np.column_stack([np.bincount(leaf, cover * column) for column in values.T])
 
-    def tree(self, columns: Columns) -> Tree:
+    def tree(self, columns: Schema) -> Tree:
         spans = [(0, len(self.H))]
         for first, stop in spans:  # the list grows level by level
             if stop - first > 1:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from boostlib.arrays import Floats
-from boostlib.binning.encoding import Columns
 from boostlib.binning.matrix import BinnedMatrix
+from boostlib.binning.schema import Schema
 from boostlib.boosting.auto.clock import Clock
 from boostlib.boosting.auto.folds import Folds
 from boostlib.boosting.auto.smooth import Smooth
@@ -47,7 +47,7 @@ class Recipe:
         """A noisy table stops soon and wants small steps. One that goes on has fine detail, and needs the distance."""
         return FIRST_RATE + (LAST_RATE - FIRST_RATE) * math.sqrt(min(progress, 1))
 
-    def settings(self, matrix: BinnedMatrix, folds: Folds, columns: Columns) -> Settings:
+    def settings(self, matrix: BinnedMatrix, folds: Folds, columns: Schema) -> Settings:
         row = 1.0 if folds.objective.has_unit_hessian else 0.5 / max(2, len(folds.start))
         deeper = sum(matrix.n > rows for rows in DEEPER)
         return Settings(

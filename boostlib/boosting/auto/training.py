@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from boostlib.arrays import Floats
-from boostlib.binning.encoding import Columns
 from boostlib.binning.matrix import BinnedMatrix
+from boostlib.binning.schema import Schema
 from boostlib.boosting.auto.blend import blend_weights
 from boostlib.boosting.auto.clock import Clock
 from boostlib.boosting.auto.folds import Folds
@@ -45,7 +45,7 @@ class Blend(NamedTuple):
 
 
 def auto_boost(
-    matrix: BinnedMatrix, columns: Columns, folds: Folds, random: np.random.RandomState, clock: Clock
+    matrix: BinnedMatrix, columns: Schema, folds: Folds, random: np.random.RandomState, clock: Clock
 ) -> Blend:
     smooth = fit_smooth(matrix, folds, clock.part(SMOOTH_TIME))
     members = []

@@ -11,7 +11,7 @@ from boostlib.estimators.inputs import Data
 from boostlib.estimators.newton_classifier import NewtonBoostClassifier
 from boostlib.estimators.parameters import integer, number, parameter
 from boostlib.estimators.rows import Given, Rows
-from boostlib.model_selection.units import Units
+from boostlib.model_selection import RowGroups
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import spans
 
@@ -96,12 +96,12 @@ class JitterBoostClassifier(NewtonBoostClassifier):
         margin = None if rows.margin is None else np.tile(rows.margin, (times, 1))
         return Rows(more, margin)
 
-    def _units(self, data: Data) -> Units:
+    def _units(self, data: Data) -> RowGroups:
         """A copy joins the unit of its row, or the pilot would be judged on what it has all but seen."""
         if (versions := self._versions()) == 1:
             return super()._units(data)
         keys, counts = super()._units(data.take(np.arange(len(data.y) // versions)))
-        return Units(np.tile(keys, versions), np.pad(np.minimum(counts, 1), (0, len(data.y) - len(keys))))
+        return RowGroups(np.tile(keys, versions), np.pad(np.minimum(counts, 1), (0, len(data.y) - len(keys))))
 
     def _versions(self) -> int:
         """How many training rows each given row has become."""

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from boostlib.arrays import Array, Floats
-from boostlib.datasets.splitting import stretches
 from boostlib.experiments import scores
 from boostlib.experiments.contest import Contest
 from boostlib.experiments.reports import figures, tables
 from boostlib.experiments.reports.wording import Prose, amount, labels, percent, prose
+from boostlib.model_selection import stretches
 from boostlib.workbook import COLOURS, panels
 
 _DOTS = 3000

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from boostlib.datasets.samples import is_sample
+from boostlib.datasets.examples import is_sample
 from boostlib.datasets.sources import PATH_OPTIONS
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import PEERS, PRESETS, new_model

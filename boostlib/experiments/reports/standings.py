@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from boostlib.datasets import Dataset
-from boostlib.datasets.columns import Reading
 from boostlib.experiments import scores
 from boostlib.experiments.contest import Contest, Entrant
 from boostlib.experiments.reports.styles import logarithmic, style
 from boostlib.experiments.reports.tables import describe
 from boostlib.experiments.reports.wording import Prose, amount, labels, percent, prose
+from boostlib.parsing.columns import Reading
 from boostlib.workbook import COLOURS, panels
 
 MAX_COLUMNS = 200

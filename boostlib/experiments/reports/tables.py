@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from scipy.stats import binomtest
 
-from boostlib.datasets.writing import guarded
 from boostlib.experiments.models import TITLES
 from boostlib.experiments.records import Record, labels_and_predictions
+from boostlib.io.delimited import guarded
 
 
 def title(record: Record) -> str:

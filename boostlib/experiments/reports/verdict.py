@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from boostlib.datasets.identifiers import is_named_as_id
+from boostlib.datasets.table import is_named_as_id
 from boostlib.datasets.targets import could_be_codes
 from boostlib.experiments import scores
 from boostlib.experiments.contest import Contest, Entrant

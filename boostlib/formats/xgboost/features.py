@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Array
-from boostlib.binning.columns import Column
-from boostlib.binning.encoding import Columns
+from boostlib.binning.schema import Column, Schema
 from boostlib.formats.model_file import Document, require
 
 INT64_ARRAY = 15  # XGBoost's number for the type of integer categories, which are int64 in pandas
@@ -18,7 +17,7 @@ FORBIDDEN_IN_NAMES = "[]<"
 class Features:
     """XGBoost re-codes a frame's categories by the values in the model, but takes an array's numbers as codes."""
 
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: Schema) -> None:
         for column in columns.listed.values():
             require(
                 column.kind not in ("date", "duration"),

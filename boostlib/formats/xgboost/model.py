@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostlib.arrays import Floats
-from boostlib.binning.encoding import Columns
+from boostlib.binning.schema import Schema
 from boostlib.boosting.models import LinearStep, Sum
 from boostlib.files import write_atomically
 from boostlib.formats.model_file import Document, require
@@ -52,7 +52,7 @@ class Task(NamedTuple):
     parameters: dict[str, Any]
 
 
-def save(path: str | os.PathLike[str], model: Sum, task: Task, columns: Columns, sparse: bool) -> None:
+def save(path: str | os.PathLike[str], model: Sum, task: Task, columns: Schema, sparse: bool) -> None:
     """Write the model whole, or raise a ValueError with the reason and write nothing."""
     features, kind, K = Features(columns), OBJECTIVES[task.objective], len(model.start)
     base_score, rest = _base_score(model.start, kind.link)
@@ -114,7 +114,7 @@ def _check_scores(model: Sum) -> None:
     _check_size(np.abs(model.start).max() + sum(np.abs(tree.value).max() for tree in model.trees))
 
 
-def _check_thresholds(trees: list[Tree], columns: Columns) -> None:
+def _check_thresholds(trees: list[Tree], columns: Schema) -> None:
     feature = np.concatenate([tree.feature for tree in trees])
     order = np.argsort(feature)
     used, firsts = np.unique(feature[order], return_index=True)

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype, is_integer_dtype
 
-from boostlib.datasets.cells import Cells, Column, find_names
-from boostlib.datasets.columns import ColumnReader, Reading
-from boostlib.datasets.options import Options, are_texts
+from boostlib.parsing.cells import Cells, RawColumn, find_names
+from boostlib.parsing.columns import ColumnReader, Reading
 from boostlib.spelling import fold
 
 Like = Mapping[str, Any]  # a data set's `reading`
@@ -18,6 +18,10 @@ Like = Mapping[str, Any]  # a data set's `reading`
 _REQUIRED = ("kind", "decimal", "unit", "order", "exact", "na_is_value")
 _MISSING_TO_PANDAS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 _REMEDY = "Read the file with read_table(path, like=model.reading_)."
+
+
+def are_texts(names: object) -> bool:
+    return isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
 
 
 def checked_reading(like: Any, features: Sequence[str] | None) -> dict[str, Any]:
@@ -40,7 +44,7 @@ def checked_reading(like: Any, features: Sequence[str] | None) -> dict[str, Any]
     return dict(like)
 
 
-def read_like(cells: Cells, like: Like, features: Sequence[str], options: Options) -> pd.DataFrame:
+def read_like(cells: Cells, like: Like, features: Sequence[str], options: Any) -> pd.DataFrame:
     """A file's columns, under the names of the features."""
     if like["positions"] is None and not cells.has_header:
         raise ValueError("The first file had a header, so this one needs one too.")
@@ -51,7 +55,7 @@ def read_like(cells: Cells, like: Like, features: Sequence[str], options: Option
 
 
 def _read(
-    columns: dict[str, Column], separator: str | None, like: Like, options: Options
+    columns: dict[str, RawColumn], separator: str | None, like: Like, options: Any
 ) -> dict[str, pd.Series]:
     columns = {name: column.without([*like["missing"], *options.missing]) for name, column in columns.items()}
     readings = {name: Reading(**like["columns"][name]) for name in columns}
@@ -83,7 +87,7 @@ def _first_files_names(n_columns: int, n_empty: int, like: Like) -> list[str]:
     return list(names)
 
 
-def places_in(frame: Any, like: Like, features: Sequence[str]) -> list[int]:
+def feature_positions(frame: Any, like: Like, features: Sequence[str]) -> list[int]:
     """Where each feature is among a frame's columns."""
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(f"This model finds its columns by name, so X must be a pandas frame. {_REMEDY}")
@@ -95,12 +99,15 @@ def places_in(frame: Any, like: Like, features: Sequence[str]) -> list[int]:
     return find_names(features, names)
 
 
-def frame_like(frame: Any, like: Like, features: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
+def parse_frame(frame: Any, like: Like, features: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
     """A frame's features. Its text is read as a file's would be, and its other types stay as they are.
 
     `features` gives the categories that the model knows under each name.
     """
-    places, rows = places_in(frame, like, list(features)), pd.RangeIndex(1, len(frame) + 1, name="row")
+    places, rows = (
+        feature_positions(frame, like, list(features)),
+        pd.RangeIndex(1, len(frame) + 1, name="row"),
+    )
     marks = pd.to_numeric(pd.Series(like["missing"], dtype=object), errors="coerce").dropna()
     columns, texts = {}, {}
     for name, place in zip(features, places, strict=True):
@@ -112,11 +119,15 @@ def frame_like(frame: Any, like: Like, features: Mapping[str, Sequence[Any]]) ->
         has_other_dates = reading.kind == "dates" and (values.dtype.kind in "iuf" or _has_zone(values))
         if is_text or has_other_dates:
             cells = pa.table({"": values.astype("str") if held.startswith("mixed") else values})[0]
-            texts[name] = Column(str(values.name), cells, rows)
+            texts[name] = RawColumn(str(values.name), cells, rows)
         elif len(marks) and held in ("integer", "floating", "mixed-integer-float"):
             values = values.mask(values.isin(marks))
         columns[name] = values
-    return pd.DataFrame(columns | _read(texts, like["separator"], like, Options()), copy=False)
+    return pd.DataFrame(
+        columns
+        | _read(texts, like["separator"], like, SimpleNamespace(missing=(), decimal=None, dates=None)),
+        copy=False,
+    )
 
 
 def _has_zone(values: pd.Series) -> bool:

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.arrays import Array
-from boostlib.datasets.cells import MISSING, NO_TOTALS, Cells, Column
-from boostlib.datasets.dates import MONTH
+from boostlib.parsing.cells import MISSING, NO_TOTALS, Cells, RawColumn
+from boostlib.parsing.dates import MONTH
 from boostlib.spelling import fold, tidy
 
 MAX_TITLE_ROWS = 50
@@ -165,7 +165,7 @@ def _filled(row: Row) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def table_below(header: Row | None, columns: list[Column], lengths: Array, hints: Hints) -> Cells:
+def table_below(header: Row | None, columns: list[RawColumn], lengths: Array, hints: Hints) -> Cells:
     """The table among the text below a header. Each row has `lengths` cells in its file, and a blank line none."""
     names, notes = [tidy(cell) for cell in header or ()], list[str]()
     if names and names[0] and _have_row_names(columns, lengths, len(names)):
@@ -199,7 +199,7 @@ def table_below(header: Row | None, columns: list[Column], lengths: Array, hints
     return replace(by_name(named, hints, notes), has_header=bool(names))
 
 
-def _of_one_length(columns: list[Column], lengths: Array, names: Row) -> list[Column]:
+def _of_one_length(columns: list[RawColumn], lengths: Array, names: Row) -> list[RawColumn]:
     """The columns that the header spans, or most rows. Only empty cells may be absent, or lie beyond them."""
     width = len(names) or int(np.bincount(lengths[lengths > 0], minlength=1).argmax()) or len(columns)
     least = extent(names) or next((j for j in range(width, 0, -1) if not _is_empty(columns[j - 1])), 0)
@@ -214,7 +214,7 @@ def _of_one_length(columns: list[Column], lengths: Array, names: Row) -> list[Co
     return columns[:width]
 
 
-def by_name(columns: Sequence[Column], hints: Hints, notes: Sequence[str] = ()) -> Cells:
+def by_name(columns: Sequence[RawColumn], hints: Hints, notes: Sequence[str] = ()) -> Cells:
     """A first column without a name is left out if it holds row names, and otherwise is named 1."""
     named = []
     for place, column in enumerate(columns, 1):
@@ -236,7 +236,7 @@ def by_name(columns: Sequence[Column], hints: Hints, notes: Sequence[str] = ()) 
     return Cells({column.name: column for column in named}, notes=notes)
 
 
-def _rows_of(columns: Sequence[Column], texts: Collection[str], among: Array | None = None) -> Array:
+def _rows_of(columns: Sequence[RawColumn], texts: Collection[str], among: Array | None = None) -> Array:
     """The rows in which each of the columns holds one of `texts`. Most are ruled out by the first."""
     rows = np.arange(len(columns[0].lines)) if among is None else among
     spellings = [form(text) for text in texts for form in (str, str.lower, str.upper)]
@@ -249,18 +249,18 @@ def _rows_of(columns: Sequence[Column], texts: Collection[str], among: Array | N
     return rows
 
 
-def _is_empty(column: Column) -> bool:
+def _is_empty(column: RawColumn) -> bool:
     return len(_rows_of([column], {""})) == len(column.lines)
 
 
-def _texts(columns: list[Column], rows: Array) -> list[Row]:
+def _texts(columns: list[RawColumn], rows: Array) -> list[Row]:
     """Some rows that lie close together."""
     start, stop = rows[0], rows[-1] + 1
     cells = (column.cells[start:stop].take(rows - start).fill_null("") for column in columns[:SAMPLE_COLUMNS])
     return list(zip(*(texts.to_pylist() for texts in cells), strict=True))
 
 
-def _without_remarks(columns: list[Column], n_named: int, notes: list[str]) -> list[Column]:
+def _without_remarks(columns: list[RawColumn], n_named: int, notes: list[str]) -> list[RawColumn]:
     """Cells without a heading are no part of the table if an empty column sets them apart."""
     if len(columns) <= n_named or not _is_empty(columns[n_named]):
         return columns
@@ -269,7 +269,7 @@ def _without_remarks(columns: list[Column], n_named: int, notes: list[str]) -> l
     return columns[:n_named]
 
 
-def _further_headers(columns: list[Column], filled: Array, hints: Hints) -> dict[int, Row]:
+def _further_headers(columns: list[RawColumn], filled: Array, hints: Hints) -> dict[int, Row]:
     """The rows of units or questions below the header. Without words above numbers, they could be data."""
     rows, found = _texts(columns, filled[:SAMPLE_ROWS]), {}
     for place, row in enumerate(rows[:-1]):
@@ -288,7 +288,9 @@ def _further_headers(columns: list[Column], filled: Array, hints: Hints) -> dict
     return found
 
 
-def _last_row_above_notes(columns: list[Column], filled: Array, lengths: Array, hints: Hints) -> int | None:
+def _last_row_above_notes(
+    columns: list[RawColumn], filled: Array, lengths: Array, hints: Hints
+) -> int | None:
     """A note begins with a word, is unlike the data, and is three of these: set apart, short, prose, new."""
     usual, filled, last = np.median(lengths[filled[:3]]), filled[-SAMPLE_ROWS:], None
     rows = _texts(columns, filled)
@@ -305,7 +307,7 @@ def _last_row_above_notes(columns: list[Column], filled: Array, lengths: Array, 
     return last
 
 
-def _repeated_headers(columns: list[Column], names: list[str], suspects: Array) -> list[int]:
+def _repeated_headers(columns: list[RawColumn], names: list[str], suspects: Array) -> list[int]:
     """Files that were joined repeat their header. Data may well equal a header of numbers, or of one word."""
     keys, repeats = [fold(name) for name in names], []
     named = [column for column, name in zip(columns, names, strict=False) if name]
@@ -324,7 +326,7 @@ def _repeated_headers(columns: list[Column], names: list[str], suspects: Array) 
     return repeats
 
 
-def _refuse_totals(columns: list[Column]) -> None:
+def _refuse_totals(columns: list[RawColumn]) -> None:
     """Totals stand first, or among the last rows with the means and counts. Total is a category if it recurs."""
     for column in (column for column in columns[:SAMPLE_COLUMNS] if len(column.lines) > 2):
         for row in 0, -3, -2, -1:
@@ -335,7 +337,7 @@ def _refuse_totals(columns: list[Column]) -> None:
                 )
 
 
-def _have_row_names(columns: list[Column], lengths: Array, n_names: int) -> bool:
+def _have_row_names(columns: list[RawColumn], lengths: Array, n_names: int) -> bool:
     """Tell whether the rows have a cell more than the header. One or two cannot show that it is no value."""
     if 2 * np.sum(lengths == n_names + 1) <= np.count_nonzero(lengths) or _is_empty(columns[n_names]):
         return False
@@ -343,7 +345,7 @@ def _have_row_names(columns: list[Column], lengths: Array, n_names: int) -> bool
     return len(names) == columns[0].count(names) > 2 and not names.str.fullmatch(r"-?\d*[.,]\d+").all()
 
 
-def _are_row_names(column: Column) -> bool:
+def _are_row_names(column: RawColumn) -> bool:
     """pandas and R write row numbers, which repeat in joined frames, or names. Dates and measurements are data."""
     if pc.all(pc.ascii_is_decimal(column.spelt)).as_py():
         return True

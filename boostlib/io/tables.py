@@ -13,18 +13,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from boostlib.datasets.cells import NO_TOTALS, Column
-from boostlib.datasets.columns import ColumnReader, Reading, Typed
-from boostlib.datasets.layout import SAMPLE_COLUMNS
-from boostlib.datasets.like import Like, read_like
-from boostlib.datasets.options import Options
-from boostlib.datasets.table_files import read_cells
+from boostlib.io.files import TableOptions, read_cells
+from boostlib.io.layout import SAMPLE_COLUMNS
+from boostlib.parsing.cells import NO_TOTALS, RawColumn
+from boostlib.parsing.columns import ColumnReader, Reading, Typed
+from boostlib.parsing.reading import Like, read_like
 
 
 class TableFile:
     """A file's columns, less those dropped, and the means to read each."""
 
-    def __init__(self, path: Path, options: Options, known: Collection[str] = ()) -> None:
+    def __init__(self, path: Path, options: TableOptions, known: Collection[str] = ()) -> None:
         self.options = options
         self.cells = read_cells(path, known, options)
         dropped = {self.cells.find(name).name for name in options.drop} | {*self.cells.padding}
@@ -33,7 +32,7 @@ class TableFile:
         judged = [column for name, column in self.columns.items() if name not in self.text]
         self.reader = ColumnReader(judged, self.cells.separator, options.decimal, options.dates)
 
-    def read(self, column: Column, is_target: bool = False) -> Typed:
+    def read(self, column: RawColumn, is_target: bool = False) -> Typed:
         column = column.without(self.options.missing)
         reader = replace(self.reader, is_for_target=True) if is_target else self.reader
         return (
@@ -62,7 +61,7 @@ def read_table(path: str | os.PathLike[str], *, like: Like | None = None, **opti
     `load_dataset` from `drop` to `missing`. With `like`, a data set's `reading`, the frame has that data set's
     features, each read as it was there, and keeps its empty rows.
     """
-    file, settings = Path(path).expanduser(), Options(**options)
+    file, settings = Path(path).expanduser(), TableOptions(**options)
     with naming(file):
         if like is None:
             table = TableFile(file, settings)

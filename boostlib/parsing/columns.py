@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boostlib.datasets import amounts, dates
-from boostlib.datasets.categories import are_bands, are_codes, categories, has_na_as_value
-from boostlib.datasets.cells import MISSING, Column
+from boostlib.parsing import amounts, dates
+from boostlib.parsing.cells import MISSING, RawColumn
+from boostlib.spelling import tidy
 
 _FEW = 20
 _MAX_UNITS = 5
@@ -72,13 +72,13 @@ Typed = tuple[pd.Series, Reading]
 class ColumnReader:
     """Reads the columns of one file. The options settle what a column's own cells leave open."""
 
-    columns: Sequence[Column]  # those that can show the file's decimal mark
+    columns: Sequence[RawColumn]  # those that can show the file's decimal mark
     separator: str | None
     decimal: str | None = None
     order: str | None = None
     is_for_target: bool = False  # which is no column of codes, and cannot be left out
 
-    def infer(self, column: Column) -> Typed:
+    def infer(self, column: RawColumn) -> Typed:
         """Read a column as the kind that all its values are. Refuse one in which only most of them are."""
         column.refuse_formulas()
         values, reading = self._infer(column)
@@ -86,7 +86,7 @@ class ColumnReader:
         shows_percent = column.shows_percent and not reading.unit
         return values, replace(reading, has_zone=has_zone, shows_percent=shows_percent)
 
-    def _infer(self, column: Column) -> Typed:
+    def _infer(self, column: RawColumn) -> Typed:
         are_days = _could_be_days(column) and len(column.present) in map(
             len, dates.moments(column.present).values()
         )
@@ -105,7 +105,7 @@ class ColumnReader:
             typed = self._infer_numbers(column) or self._infer_moments(column)
         return typed or self.read(column, Reading("categories", na_is_value=has_na_as_value(column)))
 
-    def read(self, column: Column, reading: Reading) -> Typed:
+    def read(self, column: RawColumn, reading: Reading) -> Typed:
         """Read a column as the given kind, however few its rows."""
         column.refuse_formulas()
         if reading.kind == "categories":
@@ -131,7 +131,7 @@ class ColumnReader:
             values = (_booleans if reading.kind == "booleans" else dates.times)(column.present)
         return _complete(column, values, reading, f"or {_MISSING_REMEDY}.")
 
-    def _is_odd_one_out(self, column: Column, decimal: str | None) -> bool:
+    def _is_odd_one_out(self, column: RawColumn, decimal: str | None) -> bool:
         """Tell whether a column has decimal commas where others have points, so that 1,2 may be a list."""
         if decimal != "," or self.decimal or self.separator == ";":
             return False
@@ -143,10 +143,10 @@ class ColumnReader:
             return "or use --text if each value is a class."
         return "use --text to read the column as categories, or --drop to leave it out."
 
-    def _inferred(self, column: Column, values: pd.Series, reading: Reading) -> Typed:
+    def _inferred(self, column: RawColumn, values: pd.Series, reading: Reading) -> Typed:
         return _complete(column, values, reading, f"{_MISSING_REMEDY}, {self._remedy}")
 
-    def _infer_numbers(self, column: Column) -> Typed | None:
+    def _infer_numbers(self, column: RawColumn) -> Typed | None:
         texts, units = column.present, amounts.units(column.present)
         if not units:
             return None
@@ -179,7 +179,7 @@ class ColumnReader:
         has_thousands = decimal == "," and not unit and bool(texts.str.contains(".", regex=False).any())
         return self._inferred(column, values, Reading("numbers", decimal, unit, has_thousands=has_thousands))
 
-    def _infer_moments(self, column: Column) -> Typed | None:
+    def _infer_moments(self, column: RawColumn) -> Typed | None:
         if _is_most(column, values := dates.times(column.present)):
             return self._inferred(column, values, Reading("times"))
         readings = dates.moments(column.present)
@@ -190,7 +190,7 @@ class ColumnReader:
         values, order = self._dates(column, readings, None)
         return self._inferred(column, values, Reading("dates", order=order))
 
-    def _numbers(self, column: Column, unit: str, earlier: str | None) -> tuple[pd.Series, str | None]:
+    def _numbers(self, column: RawColumn, unit: str, earlier: str | None) -> tuple[pd.Series, str | None]:
         """The values of the texts that are numbers, and their decimal mark."""
         texts = column.present
         fits = {mark: amounts.with_decimal(texts, mark, unit) for mark in ".,"}
@@ -200,7 +200,7 @@ class ColumnReader:
             decimal = self._settle(column, marked, unit, earlier) if len(marked) else None
         return amounts.amounts(fits[decimal or "."], decimal or ".", unit), decimal
 
-    def _settle(self, column: Column, marked: pd.Series, unit: str, earlier: str | None) -> str:
+    def _settle(self, column: RawColumn, marked: pd.Series, unit: str, earlier: str | None) -> str:
         """The decimal mark of a column such as 1,234 and 5,678."""
         if not column.is_text:  # Arrow has spelt these numbers
             return "."
@@ -236,7 +236,7 @@ class ColumnReader:
         return _only({amounts.shown_decimal(column.present.tolist()) for column in texts} - {None})
 
     def _dates(
-        self, column: Column, readings: dict[str, pd.Series], earlier: str | None
+        self, column: RawColumn, readings: dict[str, pd.Series], earlier: str | None
     ) -> tuple[pd.Series, str | None]:
         """The values of the texts that are dates, and their order of day, month and year."""
         if all(values.equals(readings["ymd"]) for values in readings.values()):
@@ -270,13 +270,13 @@ def _only(marks: set[str | None]) -> str | None:
     return next(iter(marks)) if len(marks) == 1 else None
 
 
-def _could_be_days(column: Column) -> bool:
+def _could_be_days(column: RawColumn) -> bool:
     """Tell whether the first number looks like 20240131, 31012024 or 01.2024."""
     texts = (str(cell.as_py()).strip().removesuffix(".0") for cell in column.cells[:1000] if cell.is_valid)
     return bool(dates.AS_NUMBER.fullmatch(next((text for text in texts if text.lower() not in MISSING), "")))
 
 
-def _without_judgement(column: Column, decimal: Callable[[], str | None]) -> Typed | None:
+def _without_judgement(column: RawColumn, decimal: Callable[[], str | None]) -> Typed | None:
     """Read plain numbers, and the types that a Parquet file states."""
     cells, kind, types = column.cells, column.cells.type, pa.types
     if _is_text(column) and (moments := dates.iso_moments(cells)) is not None:
@@ -299,7 +299,7 @@ def _without_judgement(column: Column, decimal: Callable[[], str | None]) -> Typ
     return _narrow(pd.Series(writable, column.lines, name=column.name, copy=False)), reading
 
 
-def _complete(column: Column, values: pd.Series, reading: Reading, remedy: str) -> Typed:
+def _complete(column: RawColumn, values: pd.Series, reading: Reading, remedy: str) -> Typed:
     """Give the rows their values, unless a text has none."""
     if len(values) < len(column.present):
         raise ValueError(
@@ -334,23 +334,23 @@ def _best(readings: dict[str, pd.Series]) -> list[str]:
     return best
 
 
-def _is_text(column: Column) -> bool:
+def _is_text(column: RawColumn) -> bool:
     return pa.types.is_string(column.cells.type) or pa.types.is_large_string(column.cells.type)
 
 
-def _is_most(column: Column, texts: pd.Series) -> bool:
+def _is_most(column: RawColumn, texts: pd.Series) -> bool:
     """Tell whether the texts fill most rows, or are most of many values."""
     if len(texts) > max(len(column.present) / 2, _FEW):
         return True
     return len(texts) > 0 and 2 * column.count(texts) > column.count(column.present)
 
 
-def _is_none(column: Column) -> bool:
+def _is_none(column: RawColumn) -> bool:
     """Tell whether a column of missing marks has one that is a value in text."""
     return bool(column.texts.str.lower().isin(["none", "-"]).any())
 
 
-def _has_few_values(column: Column) -> bool:
+def _has_few_values(column: RawColumn) -> bool:
     return len(column.present) <= min(_FEW, len(column.lines) / 2)
 
 
@@ -359,10 +359,64 @@ def _are_measures(texts: pd.Series) -> bool:
     return bool(texts.iloc[:200].str.contains(_MEASURE).mean() > 0.25)
 
 
-def _are_categories(column: Column, numbers: pd.Series, strays: pd.Series, allow_codes: bool) -> bool:
+def _are_categories(column: RawColumn, numbers: pd.Series, strays: pd.Series, allow_codes: bool) -> bool:
     return are_bands(numbers, strays) or (allow_codes and are_codes(column, numbers, strays))
 
 
 def _are_long_codes(numbers: pd.Series) -> bool:
     """Tell whether the texts are digits, more of them than a float can hold."""
     return bool(numbers.str.isdecimal().all() and numbers.str.len().max() > 15)
+
+
+REGIONS = {"eu", "emea", "apac", "europe", "asia"}  # beside these, NA is North America
+_MAX_GRADES = 30
+# None, Nat and - are often values, so in text they never mark a missing one.
+_MISSING_TEXT = {mark.removesuffix(".") for mark in MISSING} - {"none", "nat", "-", "--"}
+_CODE = r"[A-Z][A-Z\d ./_-]*\d[A-Z\d.]*"
+_WHOLE_CODE = rf"(?:{_CODE}|[A-Za-z][\w./-]*\d[\w./-]*|\d+[A-JLN-Za-f]|\d+[A-Z/_-][\w/-]*\d|\d+(?:, ?\d\d?)+)"
+_BAND = r"(?i)[<>≤≥]=? ?\d+|\d+ ?(?:\+|plus|(?:or |and )?(?:more|over|less|fewer|older))|\d+ ?(?:-|–|to) ?\d+"
+
+
+def categories(column: RawColumn, exact: bool, na_is_value: bool) -> pd.Series:
+    """Each spelling is a category. They are sorted, unless the file declares their order."""
+    places, texts = column.distinct
+    keys = texts if exact else pc.ascii_rtrim(pc.ascii_lower(texts), ". ")
+    marks = {""} if exact else _MISSING_TEXT - ({"na"} if na_is_value else set())
+    encoded = pc.if_else(pc.is_in(keys, pa.array(marks)), None, texts).dictionary_encode()
+    order = np.asarray(pc.sort_indices(encoded.dictionary))
+    ranks = np.full(len(order) + 1, -1, np.int32)  # the last is for a missing value
+    ranks[order] = np.arange(len(order))
+    codes = ranks[np.asarray(encoded.indices.fill_null(-1))].take(places)
+    values = pd.Categorical.from_codes(codes, pd.Index(encoded.dictionary.take(order), "str"), validate=False)
+    if getattr(column.cells.type, "ordered", False) and column.cells.num_chunks:
+        levels = column.cells.unify_dictionaries().chunk(0).dictionary.cast(pa.string()).to_pylist()
+        kept = (level for level in dict.fromkeys(map(tidy, levels)) if level.lower() not in marks)
+        values = values.set_categories(list(kept), ordered=True)
+    return pd.Series(values, column.lines, name=column.name, copy=False)
+
+
+def has_na_as_value(column: RawColumn) -> bool:
+    """Tell whether NA is in the company of regions, or of codes such as DE and FR."""
+    if not pc.equal(pc.ascii_lower(column.distinct[1]), "na").true_count:
+        return False
+    others = column.present.str.lower()
+    pairs = others.str.fullmatch("[a-z]{2}")
+    return bool(others.isin(REGIONS).any() or (pairs.sum() > 1 and pairs.mean() > 0.75))
+
+
+def are_bands(numbers: pd.Series, strays: pd.Series) -> bool:
+    """Tell whether the texts are counts, some of which are given as 3+ or 5-9."""
+    return bool(numbers.str.isdecimal().all() and strays.str.fullmatch(_BAND).all())
+
+
+def are_codes(column: RawColumn, numbers: pd.Series, strays: pd.Series) -> bool:
+    """Tell whether a column that is mostly numbers holds tickets, diagnoses or grades, and no measurements."""
+    if strays.str.fullmatch(r"(?i)#.*[!?#]|[-+]?inf(?:inity)?").any():
+        return False
+    whole = numbers.str.fullmatch(r"\d+(?:,\d)?").all()
+    if whole and len(numbers) + len(strays) <= _MAX_GRADES:  # so few lose nothing as categories
+        return column.count(strays) > 1
+    # 12 kg, 12k and ca. 12 are numbers badly written.
+    codes = strays.str.fullmatch(_WHOLE_CODE if whole else _CODE).sum()
+    is_serial = whole and numbers.str.len().nunique() == 1  # otherwise one odd cell is more likely a slip
+    return bool(2 * codes >= len(strays) and (column.count(strays) > 1 or is_serial))

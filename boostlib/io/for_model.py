@@ -9,18 +9,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boostlib.binning import columns as fitted
-from boostlib.datasets.cells import MISSING, Cells, Column
-from boostlib.datasets.columns import ColumnReader, Reading
-from boostlib.datasets.like import read_like
-from boostlib.datasets.options import Options
-from boostlib.datasets.table_files import read_cells
+from boostlib.binning import schema as fitted
+from boostlib.io.files import TableOptions, read_cells
+from boostlib.parsing.cells import MISSING, Cells, RawColumn
+from boostlib.parsing.columns import ColumnReader, Reading
+from boostlib.parsing.reading import read_like
 from boostlib.spelling import Matcher
 
 _KINDS = {"number": "numbers", "boolean": "numbers", "date": "dates", "duration": "times"}
 
 
-def cells_for(model: Any, path: Path, options: Options) -> Cells:
+def cells_for(model: Any, path: Path, options: TableOptions) -> Cells:
     header, labels = options.header, model.columns_.labels or []
     if header is None and hasattr(model, "reading_"):
         header = model.reading_["positions"] is None
@@ -36,7 +35,9 @@ def without(cells: Cells, names: Sequence[str]) -> Cells:
     return replace(cells, columns={name: c for name, c in cells.columns.items() if name not in dropped})
 
 
-def features_for(model: Any, cells: Cells, identifiers: list[Column], options: Options) -> pd.DataFrame:
+def features_for(
+    model: Any, cells: Cells, identifiers: list[RawColumn], options: TableOptions
+) -> pd.DataFrame:
     """Where columns count by position, identifiers are left out if there would be too many with them."""
     like, labels = getattr(model, "reading_", None), model.columns_.labels
     places = len(like["positions"] or cells.columns) if like else len(model.columns_)
@@ -66,7 +67,7 @@ def features_for(model: Any, cells: Cells, identifiers: list[Column], options: O
     return X.set_axis(labels, axis=1) if labels else X
 
 
-def _read_as_fitted(reader: ColumnReader, column: Column, wanted: fitted.Column) -> pd.Series:
+def _read_as_fitted(reader: ColumnReader, column: RawColumn, wanted: fitted.Column) -> pd.Series:
     """Read a column for a model that was fitted in Python, and so knows no more than its kind and categories."""
     if wanted.kind == "empty":
         return pd.Series(float("nan"), column.lines)
@@ -85,7 +86,7 @@ def _read_as_fitted(reader: ColumnReader, column: Column, wanted: fitted.Column)
     return values.dt.tz_localize("UTC") if wanted.zone else values
 
 
-def _are_booleans(column: Column) -> bool:
+def _are_booleans(column: RawColumn) -> bool:
     if not (column.is_text or column.cells.type == pa.bool_()):
         return False
     first = column.cells.drop_null()[:1000].cast(pa.string())

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.arrays import Array
-from boostlib.datasets.cells import Column
+from boostlib.parsing.cells import RawColumn
 
 ORDERS = ("dmy", "mdy", "ymd")
 MONTH = (
@@ -113,7 +113,7 @@ def _minutes_ahead(zone: str) -> int:
     return 60 * _HOURS_AHEAD.get(zone, 0)
 
 
-def has_zone(column: Column) -> bool | None:
+def has_zone(column: RawColumn) -> bool | None:
     """Tell whether dates have a time zone. In UTC, which matches either, or without a date, return None."""
     cells = column.cells
     if pa.types.is_timestamp(cells.type):

@@ -1,21 +1,23 @@
 """CSV and its kin. The first lines show the separator and the header, and Arrow splits the text into cells."""
 
+import io
 import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from boostlib.arrays import Array
-from boostlib.datasets.cells import Cells, Column, check_size
-from boostlib.datasets.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Hints, extent, find_header, table_below
+from boostlib.io.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Hints, extent, find_header, table_below
+from boostlib.parsing.cells import Cells, RawColumn, check_size
 from boostlib.spelling import fold
 
 _SEPARATORS = "\t;,| "  # a tie goes to the first: 1,5;2,5 is two cells
@@ -55,7 +57,9 @@ def read_delimited(content: bytes, hints: Hints) -> Cells:
         is_blank = np.array([not line for line in content.splitlines()])
         body.lengths[is_blank[body.lines[:-1] - 1]] = 0
     lines = pd.Index(body.lines[:-1], name="line")
-    cells = table_below(header, [Column("", column, lines) for column in body.columns], body.lengths, hints)
+    cells = table_below(
+        header, [RawColumn("", column, lines) for column in body.columns], body.lengths, hints
+    )
     return replace(cells, separator=None if separator == _NO_SEPARATOR else separator)
 
 
@@ -198,3 +202,35 @@ def _count_lines(content: bytes) -> int:
     blocks = np.array_split(np.frombuffer(content, np.uint8), len(content) // 2**18 + 1)
     ends = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks) or content.count(b"\r")
     return ends + (content[-1:] not in b"\r\n")
+
+
+# Some spreadsheets skip what cannot be seen, such as a no-break space, and take full-width signs too.
+_FORMULA = r"^[\pZ\pC]*[-+=@－＋＝＠]"
+_NUMBER = r"^[-+](?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
+_BATCH_ROWS = 20_000
+
+
+def write_csv(table: pa.Table, output: TextIO) -> None:
+    """In UTF-8, whatever the terminal's encoding. Text is quoted only if some of it has to be."""
+    if hasattr(output, "reconfigure"):
+        output.reconfigure(encoding="utf-8", newline="\n")
+    for part in (pa.table({name: [name] for name in table.column_names}), table):
+        texts = {name: guarded(part[name]) for name in part.column_names if part[name].type == pa.string()}
+        needs_quotes = any(pc.any(pc.match_substring_regex(c, '[,;"\t\r\n]')).as_py() for c in texts.values())
+        style = pyarrow.csv.WriteOptions(
+            include_header=False, quoting_style="needed" if needs_quotes else "none"
+        )
+        safe = pa.table({name: texts.get(name, part[name]) for name in part.column_names})
+        for start in range(0, len(safe), _BATCH_ROWS):
+            content = io.BytesIO()
+            pyarrow.csv.write_csv(safe.slice(start, _BATCH_ROWS), content, style)
+            output.write(content.getvalue().decode())
+    output.flush()
+
+
+def guarded(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """The texts, with an apostrophe before each that a spreadsheet could take for a formula."""
+    is_formula = pc.and_not(
+        pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER)
+    )
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)

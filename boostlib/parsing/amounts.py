@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.arrays import Array
-from boostlib.datasets.cells import MISSING
+from boostlib.parsing.cells import MISSING
 
 _SIGN = "[-+−–]"
 _MONEY = "[$€£¥₹₩₽₺₪₱₫฿₦₴]"

@@ -35,7 +35,7 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 
 @dataclass(frozen=True)
-class Column:
+class RawColumn:
     """The work on a column's meaning is done once for each distinct text, and then spread over the rows."""
 
     name: str
@@ -103,10 +103,10 @@ class Column:
                 "Open the workbook in a spreadsheet and save it, which computes the formulas."
             )
 
-    def take(self, rows: Array) -> "Column":
+    def take(self, rows: Array) -> "RawColumn":
         return replace(self, cells=self.cells.take(rows), lines=self.lines[rows])
 
-    def without(self, marks: Collection[str]) -> "Column":
+    def without(self, marks: Collection[str]) -> "RawColumn":
         """Empty the cells that hold one of `marks`, in any letter case. -999.0 is -999."""
         if not marks:
             return self
@@ -135,7 +135,7 @@ def _with_plain_digits(text: str) -> str:
 
 @dataclass(frozen=True)
 class Cells:
-    columns: dict[str, Column]
+    columns: dict[str, RawColumn]
     has_header: bool = True  # if not, the columns are named by position, from 1
     separator: str | None = None  # None in a workbook or in Parquet
     notes: Sequence[str] = ()  # what the file held besides the table
@@ -146,10 +146,10 @@ class Cells:
         last_first = [] if self.has_header else reversed(self.columns.values())
         return [column.name for column in itertools.takewhile(lambda c: (c.texts == "").all(), last_first)]
 
-    def find(self, name: str) -> Column:
+    def find(self, name: str) -> RawColumn:
         return self.columns.get(name) or self.find_all([name])[name]
 
-    def find_all(self, names: Sequence[str]) -> dict[str, Column]:
+    def find_all(self, names: Sequence[str]) -> dict[str, RawColumn]:
         columns, places = list(self.columns.values()), find_names(names, list(self.columns), self.has_header)
         return {name: columns[place] for name, place in zip(names, places, strict=True)}
 

@@ -14,8 +14,8 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from boostlib.datasets.cells import Cells, Column, check_size
-from boostlib.datasets.layout import SAMPLE_ROWS, Hints, Sample, extent, find_header, table_below
+from boostlib.io.layout import SAMPLE_ROWS, Hints, Sample, extent, find_header, table_below
+from boostlib.parsing.cells import Cells, RawColumn, check_size
 from boostlib.spelling import fold
 
 Grid = list[list[Any]]  # a sheet's cells from its first row, so that lines are numbered as on the screen
@@ -58,7 +58,7 @@ def read_workbook(file: IO[bytes], name: str | None, hints: Hints) -> Cells:
         cells = whole_column[above:]
         decimal = "." if any(isinstance(cell, float) and cell % 1 for cell in cells) else None
         texts = pa.chunked_array([[_as_text(cell) or None for cell in cells]], pa.string())
-        columns.append(Column("", texts, lines, decimal, place in percentages, place in formulas))
+        columns.append(RawColumn("", texts, lines, decimal, place in percentages, place in formulas))
     table = table_below(header, columns, np.full(len(lines), len(columns)), hints)
     chosen = [f"The table is on the sheet {name!r}."] if len(workbook.sheet_names) > 1 else []
     return replace(table, notes=[*chosen, *table.notes])

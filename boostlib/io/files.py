@@ -1,4 +1,4 @@
-"""Opening a table's file. The libraries are handed open files, so a path is never taken for an address or a pattern."""
+"""What a table's file cannot say for itself."""
 
 import bz2
 import gzip
@@ -6,7 +6,8 @@ import lzma
 import zipfile
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -19,12 +20,43 @@ import pyarrow.json
 import pyarrow.parquet
 from python_calamine import CalamineError
 
-from boostlib.datasets.cells import Cells, Column, check_size
-from boostlib.datasets.delimited import read_delimited
-from boostlib.datasets.layout import Hints, by_name
-from boostlib.datasets.options import Options
-from boostlib.datasets.workbooks import read_workbook
+from boostlib.io.delimited import read_delimited
+from boostlib.io.layout import Hints, by_name
+from boostlib.io.workbooks import read_workbook
+from boostlib.parsing.cells import Cells, RawColumn, check_size
+from boostlib.parsing.dates import ORDERS
+from boostlib.parsing.reading import are_texts
 from boostlib.spelling import fold, tidy
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """docs/data.md describes each option."""
+
+    drop: Sequence[str] = ()
+    text: Sequence[str] = ()
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header: bool | None = None
+    dates: str | None = None
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        rules = {
+            "drop": ("a list of column names", are_texts(self.drop)),
+            "text": ("a list of column names", are_texts(self.text)),
+            "decimal": ("'.' or ','", self.decimal in (None, ".", ",")),
+            "encoding": ("a name such as 'cp1252'", isinstance(self.encoding, str | None)),
+            "sheet": ("a sheet's name in quotes", isinstance(self.sheet, str | None)),
+            "header": ("true or false", isinstance(self.header, bool | None)),
+            "dates": ("'dmy', 'mdy' or 'ymd'", self.dates in (None, *ORDERS)),
+            "missing": ("a list of texts in quotes", are_texts(self.missing)),
+        }
+        for name, (expected, holds) in rules.items():
+            if not holds:
+                raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
+
 
 MAX_BYTES = 1_000_000_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -56,7 +88,7 @@ _DAMAGE = (
 )
 
 
-def read_cells(path: Path, known: Collection[str], options: Options, for_model: bool = False) -> Cells:
+def read_cells(path: Path, known: Collection[str], options: TableOptions, for_model: bool = False) -> Cells:
     """Read the file in the format that its suffix names. The `known` names help to find the header."""
     suffix = path.suffix.lower()
     hints = Hints({*map(fold, known)}, options.header, options.missing, for_model)
@@ -195,14 +227,14 @@ def _typed_cells(table: pa.Table, hints: Hints) -> Cells:
     check_size(*table.shape)
     if not (len(table) or hints.for_model):
         raise ValueError("There are no rows.")
-    lines, columns = pd.RangeIndex(1, len(table) + 1, name="line"), list[Column]()
+    lines, columns = pd.RangeIndex(1, len(table) + 1, name="line"), list[RawColumn]()
     for name, cells in zip(table.column_names, table.columns, strict=True):
         if cells.type == pa.string_view():  # which few of Arrow's kernels take
             cells = cells.cast(pa.string())
         elif isinstance(cells.type, pa.ExtensionType) and cells.type.extension_name == "pandas.period":
             cells = pa.chunked_array([pa.array(cells.to_pandas().dt.start_time)])
         if name == "__index_level_0__" and "__index_level_1__" not in table.column_names:
-            columns.insert(0, Column("", cells, lines))  # as in CSV, a first column without a name
+            columns.insert(0, RawColumn("", cells, lines))  # as in CSV, a first column without a name
         else:
-            columns.append(Column(tidy(name), cells, lines))
+            columns.append(RawColumn(tidy(name), cells, lines))
     return by_name(columns, hints)
