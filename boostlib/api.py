@@ -13,7 +13,7 @@ from boostlib.estimators.newton_classifier import NewtonBoostClassifier
 from boostlib.estimators.newton_regressor import NewtonBoostRegressor
 from boostlib.estimators.ranker import NewtonBoostRanker
 from boostlib.formats import model_file
-from boostlib.formulas.derivative_check import check_derivatives
+from boostlib.formulas.losses import check_derivatives
 
 __version__ = version("boostlib")
 

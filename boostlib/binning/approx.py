@@ -3,10 +3,9 @@
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.cuts import choose_cuts, sketch
 from boostlib.binning.mapper import BinMapper, Bins, bin_limit
 from boostlib.binning.matrix import BinnedMatrix, DenseMatrix, SparseMatrix, compact
-from boostlib.binning.sketch import Summary
+from boostlib.binning.sketch import QuantileSummary, choose_cuts, sketch
 from boostlib.runtime.threads import Threads
 
 
@@ -23,7 +22,7 @@ def merge_bins(matrix: BinnedMatrix, h: Floats, max_bin: int, threads: Threads) 
         summary = sketch(bins[present], h[rows[present]], max_bin)
         if default != missing:
             rest = max(total - h[rows].sum(), 0.0)
-            summary = summary.merge(Summary.of(np.array([default]), np.array([rest])))
+            summary = summary.merge(QuantileSummary.of(np.array([default]), np.array([rest])))
         own = opens_bin[fine.first_slot[feature] :][:missing]
         own[:] = False
         own[choose_cuts(summary, bin_limit(max_bin, fine.has_missing[feature])).astype(np.int64)] = True

@@ -8,7 +8,7 @@ import scipy.sparse
 
 from boostlib.arrays import Array, Floats
 from boostlib.runtime.compilation import jitable, kernel
-from boostlib.runtime.lookup import count_below
+from boostlib.runtime.loops import count_below
 from boostlib.runtime.threads import spans
 
 BATCH_CELLS = 2**20

@@ -7,9 +7,8 @@ import numpy as np
 import scipy.sparse
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.cuts import choose_cuts
 from boostlib.binning.distinct import Distinct, batches, distinct_values, read_batch
-from boostlib.binning.sketch import Summary
+from boostlib.binning.sketch import QuantileSummary, choose_cuts
 from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
@@ -115,7 +114,7 @@ def _bins(columns: Array, values: Distinct, limits: Array, is_sparse: bool) -> B
     opens_bin = np.repeat(varies & (counts <= limits), counts)
     for j in np.flatnonzero(counts > limits):
         own = slice(values.starts[j], values.starts[j + 1])
-        summary = Summary.exact(values.low[own], values.weight[own])
+        summary = QuantileSummary.exact(values.low[own], values.weight[own])
         cuts = choose_cuts(summary, bin_limit(limits[j], has_missing[j]))
         opens_bin[own][np.searchsorted(summary.values, cuts)] = True
 

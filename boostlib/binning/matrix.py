@@ -9,7 +9,7 @@ import scipy.sparse
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.binning.mapper import BinMapper
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.lookup import count_below
+from boostlib.runtime.loops import count_below
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Threads, spans

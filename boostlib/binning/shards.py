@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.cuts import DETAIL, choose_cuts
 from boostlib.binning.distinct import batches, distinct_values, read_batch
 from boostlib.binning.mapper import BYTE, GROUPS, BinMapper, Bins, bin_limit
 from boostlib.binning.matrix import DenseMatrix, bin_dense
-from boostlib.binning.sketch import Summary
+from boostlib.binning.sketch import DETAIL, QuantileSummary, choose_cuts
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 
-Sketch = tuple[Summary | None, bool]  # of a column's present values, and whether any are missing
+Sketch = tuple[QuantileSummary | None, bool]  # of a column's present values, and whether any are missing
 
 
 class Groups(NamedTuple):
@@ -69,7 +68,7 @@ def bin_shard(
 def _sketch(groups: Groups, limit: int) -> Sketch:
     if not len(groups.low):
         return None, True
-    return Summary.exact(groups.low, groups.weight).prune(DETAIL * limit), groups.has_missing
+    return QuantileSummary.exact(groups.low, groups.weight).prune(DETAIL * limit), groups.has_missing
 
 
 def _merge(first: list[Sketch], second: list[Sketch]) -> list[Sketch]:
@@ -79,7 +78,7 @@ def _merge(first: list[Sketch], second: list[Sketch]) -> list[Sketch]:
     ]
 
 
-def _cuts(summary: Summary, has_missing: bool, limit: int) -> tuple[Floats, int]:
+def _cuts(summary: QuantileSummary, has_missing: bool, limit: int) -> tuple[Floats, int]:
     """The least value of each bin, and the bin of the commonest value."""
     cuts = choose_cuts(summary, limit if len(summary.values) <= limit else bin_limit(limit, has_missing))
     return cuts, int(np.searchsorted(cuts, summary.values[summary.weight.argmax()], "right")) - 1

@@ -1,14 +1,20 @@
 """The weighted quantile sketch: a summary of weighted values that can be merged and pruned. Chapter 9."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
+from boostlib.formulas.splits import ROUNDING
+from boostlib.runtime.threads import spans
+
+SHARD = 2**16  # rows that are summarised at a time
+DETAIL = 8  # values that a shard's summary keeps for each bin
 
 
 @dataclass(frozen=True)
-class Summary:
+class QuantileSummary:
     """Some of the values, in rising order, with bounds on their ranks.
 
     At least `below[i]` of the weight lies under `values[i]`, at least `weight[i]` on it, and at most
@@ -21,7 +27,7 @@ class Summary:
     through: Floats
 
     @classmethod
-    def of(cls, values: Array, weights: Floats | None = None) -> "Summary":
+    def of(cls, values: Array, weights: Floats | None = None) -> "QuantileSummary":
         """The exact summary of one or more values."""
         if weights is None:
             distinct, counts = np.unique(values, return_counts=True)
@@ -30,7 +36,7 @@ class Summary:
         return cls.exact(distinct, np.bincount(position, weights))
 
     @classmethod
-    def exact(cls, distinct: Array, weight: Floats) -> "Summary":
+    def exact(cls, distinct: Array, weight: Floats) -> "QuantileSummary":
         """The same, for values that are already distinct and sorted."""
         through = np.cumsum(weight)
         return cls(distinct, np.concatenate([[0.0], through[:-1]]), weight, through)
@@ -59,21 +65,49 @@ class Summary:
             np.where(kept, self.through[at], most),
         )
 
-    def merge(self, other: "Summary") -> "Summary":
+    def merge(self, other: "QuantileSummary") -> "QuantileSummary":
         """The summary of both sets of values. Ranks add, so its error is at most the larger of the two."""
         values = np.union1d(self.values, other.values)
-        return Summary(
+        return QuantileSummary(
             values, *(a + b for a, b in zip(self.bounds(values), other.bounds(values), strict=True))
         )
 
-    def prune(self, b: int) -> "Summary":
+    def prune(self, b: int) -> "QuantileSummary":
         """Keep at most b + 1 values, those nearest to evenly spaced ranks. The error grows by at most 1/b."""
         if len(self.values) <= b + 1:
             return self
         nearest = np.searchsorted(self.borders(), np.arange(1, b) * self.total / b, side="right")
         kept = np.unique([0, *nearest, len(self.values) - 1])
-        return Summary(self.values[kept], self.below[kept], self.weight[kept], self.through[kept])
+        return QuantileSummary(self.values[kept], self.below[kept], self.weight[kept], self.through[kept])
 
     def borders(self) -> Floats:
         """The estimated rank at which each value gives way to the next."""
         return ((self.below + self.weight)[:-1] + (self.through - self.weight)[1:]) / 2
+
+
+def choose_cuts(summary: QuantileSummary, max_bin: int) -> Array:
+    """The least value of each of at most `max_bin` bins, which hold about equal weight.
+
+    With few enough values each has its own bin. Otherwise a heavy value, such as a blank pixel, gets a bin to
+    itself, and the others share the bins that remain.
+    """
+    values = summary.values
+    if len(values) <= max_bin:
+        return values
+    mass = np.diff(summary.borders(), prepend=0, append=summary.total)
+    heavy = np.flatnonzero(mass > 2 * summary.total / max_bin * (1 + ROUNDING))
+    starts = np.unique([0, *heavy, *heavy[heavy < len(values) - 1] + 1])
+    mass[heavy] = 0
+    through = np.cumsum(mass)
+    shares = np.linspace(0, 1, max_bin - len(starts) + 2)[1:-1]
+    quantiles = np.searchsorted(through, shares * through[-1] * (1 + ROUNDING), side="right")
+    return values[np.union1d(starts, quantiles.clip(1, len(values) - 1))]
+
+
+def sketch(values: Array, weights: Floats, max_bin: int) -> QuantileSummary:
+    """A summary fit for choosing `max_bin` bins, merged from the pruned summaries of shards of the rows."""
+    shards = (
+        QuantileSummary.of(values[rows], weights[rows]).prune(DETAIL * max_bin)
+        for rows in spans(len(values), SHARD)
+    )
+    return reduce(QuantileSummary.merge, shards)

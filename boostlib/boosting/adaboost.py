@@ -9,8 +9,15 @@ from boostlib.arrays import Array, Floats
 from boostlib.boosting.cart import classification_tree, heaviest_class, regression_tree
 from boostlib.boosting.models import Vote
 from boostlib.boosting.state import new_seed
-from boostlib.formulas.adaboost import reweight, samme_vote, weighted_error
-from boostlib.formulas.adaboost_r2 import confidence_ratio, r2_reweight, r2_vote, row_loss
+from boostlib.formulas.adaboost import (
+    confidence_ratio,
+    r2_reweight,
+    r2_vote,
+    reweight,
+    row_loss,
+    samme_vote,
+    weighted_error,
+)
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.splits import ROUNDING
 from boostlib.prediction.forest import Forest

@@ -9,11 +9,11 @@ from boostlib.arrays import Array, Floats
 from boostlib.boosting.adaboost import Log, kept_alive
 from boostlib.boosting.state import new_seed
 from boostlib.formulas import elementary
-from boostlib.formulas.adaboost_mh import (
+from boostlib.formulas.adaboost import (
     class_signs,
     gentle_vote,
     hamming_error,
-    loss_shares,
+    normalised_weights,
     starting_weights,
 )
 from boostlib.formulas.splits import ROUNDING
@@ -38,7 +38,7 @@ def mh_rounds(
     F = np.zeros_like(Y)
     takes_part, log_w1 = w > 0, _log_starting_weights(Y, w)
     draws_features = min(grower.settings.features) < len(grower.matrix.lengths)
-    w, log_loss = loss_shares(log_w1, Y, F)
+    w, log_loss = normalised_weights(log_w1, Y, F)
     while True:
         for _ in range(DRAWS if draws_features else 1):
             tree, leaf, error = voting_tree(grower, Y, kept_alive(w), takes_part, new_seed(random))
@@ -49,7 +49,7 @@ def mh_rounds(
         tree = tree.with_values(learning_rate * tree.value)
         F += tree.value.T.take(leaf, axis=1).T  # by columns, as F lies
         log_loss_before = log_loss
-        w, log_loss = loss_shares(log_w1, Y, F)
+        w, log_loss = normalised_weights(log_w1, Y, F)
         log.add(error, learning_rate * strongest, float(elementary.exp(log_loss - log_loss_before)))
         yield Forest([tree])
         # A perfect tree leaves the weights as they were. Its copies would drown out all the trees before it.
@@ -75,4 +75,4 @@ def mh_weights(y: Array, w: Floats, outputs: Iterable[Floats], n_classes: int) -
     Y = class_signs(y, n_classes)
     log_w1 = _log_starting_weights(Y, w)
     for F in accumulate(outputs, initial=np.zeros_like(Y)):
-        yield kept_alive(loss_shares(log_w1, Y, F)[0])
+        yield kept_alive(normalised_weights(log_w1, Y, F)[0])

@@ -7,10 +7,10 @@ import numpy as np
 
 from boostlib.arrays import Floats
 from boostlib.boosting.cart import leaf_means
-from boostlib.boosting.kinks import Kinks
 from boostlib.boosting.samples import exact_share
 from boostlib.boosting.state import TrainingState
 from boostlib.objectives.base import Objective
+from boostlib.objectives.subgradients import Subgradients
 from boostlib.prediction.forest import Forest
 from boostlib.runtime.threads import spans
 from boostlib.trees.partition import Partition
@@ -27,12 +27,14 @@ class GradientBoosting:
     def rounds(self, state: TrainingState) -> Iterator[Forest]:
         """Improve the state's scores, a round at a time."""
         F, weights, columns = state.F, state.weights, spans(state.F.shape[1], 1)
-        kinks = None if state.objective.has_curvature(F) else Kinks(state.objective, weights, state.slopes)
+        subgradients = (
+            None if state.objective.has_curvature(F) else Subgradients(state.objective, weights, state.slopes)
+        )
         while True:
             objective = state.objective.at(F, weights)
             g, h = objective.derivatives(F)
-            if kinks:
-                g = kinks.gradient(g, F)
+            if subgradients:
+                g = subgradients.gradient(g, F)
             parts = self.partitions(state, g)
             if self.one_step:
                 steps = self.scaled_trees(objective, parts, F, g)
@@ -41,8 +43,8 @@ class GradientBoosting:
                     objective.leaf_steps(part, F, h, k, self.learning_rate)
                     for k, part in zip(columns, parts, strict=True)
                 ]
-            if kinks:
-                kinks.balance(parts[0], g, steps[0] / self.learning_rate)
+            if subgradients:
+                subgradients.balance(parts[0], g, steps[0] / self.learning_rate)
             trees = [part.filled(step) for part, step in zip(parts, steps, strict=True)]
             for k, part, tree in zip(columns, parts, trees, strict=True):
                 state.add(tree, part, k)

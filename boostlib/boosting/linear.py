@@ -7,7 +7,7 @@ import numpy as np
 
 from boostlib.arrays import Floats, Matrix
 from boostlib.boosting.models import LinearStep, sparse_columns
-from boostlib.formulas.linear import coordinate_step
+from boostlib.formulas.line_search import coordinate_step
 from boostlib.objectives.base import Objective
 
 
@@ -42,7 +42,7 @@ def linear_rounds(
             change[j] = step / unit
 
         f = intercept + X @ change
-        share = objective.safe_share(F, f, w, partial(_penalty, theta, change, lam, alpha))
+        share = objective.safe_fraction(F, f, w, partial(_penalty, theta, change, lam, alpha))
         theta += share * change
         F += share * f
         yield LinearStep(share * intercept, share * change)

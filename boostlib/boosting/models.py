@@ -10,7 +10,7 @@ import scipy.sparse
 
 from boostlib.arrays import Floats, Matrix
 from boostlib.boosting.running_median import RunningMedian
-from boostlib.formulas.adaboost_r2 import weighted_median
+from boostlib.formulas.adaboost import weighted_median
 from boostlib.prediction.forest import Forest
 from boostlib.runtime.threads import Threads, spans
 from boostlib.trees.tree import Tree

@@ -6,9 +6,9 @@ from boostlib.arrays import Array, Floats
 from boostlib.formulas.sampling import uniform_at
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.instructions import use_widest_vectors
-from boostlib.runtime.steps import locate
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct
-from boostlib.runtime.team import Team
+from boostlib.runtime.threads import Team
 from boostlib.trees.grower import Grower
 
 BLOCK = 2**12  # rows that share a quota
@@ -22,7 +22,7 @@ def uniforms(grower: Grower, seed: int) -> Floats:
 
 def each_by_chance(grower: Grower, seed: int, share: float) -> Array:
     """Counts of 1 for the rows that are drawn, each with that probability, and 0 for the others."""
-    if grower.reducer.is_shared:  # a shard's rows are not numbered from 0
+    if grower.reducer.is_distributed:  # a shard's rows are not numbered from 0
         return (uniforms(grower, seed) < share).astype(np.uint32)
     sample = _Sample(grower, seed, share)
     sample.draw_by_chance()
@@ -51,11 +51,11 @@ class _Sample(Struct):
 
     @kernel
     def draw_by_chance(self) -> None:
-        self.team.share(locate(self._by_chance), len(self.counts))
+        self.team.run(address_of(self._by_chance), len(self.counts))
 
     @kernel
     def draw_exactly(self) -> None:
-        self.team.share(locate(self._by_quota), len(self.counts))
+        self.team.run(address_of(self._by_quota), len(self.counts))
 
     def _by_chance(self, share: int) -> None:
         use_widest_vectors()

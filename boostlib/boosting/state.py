@@ -10,10 +10,9 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.objectives.base import Objective
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.steps import locate
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct
-from boostlib.runtime.team import Team
-from boostlib.runtime.threads import Item, Result
+from boostlib.runtime.threads import Item, Result, Team
 from boostlib.trees.grower import Grower
 from boostlib.trees.partition import Partition
 from boostlib.trees.tree import Tree
@@ -34,7 +33,7 @@ class TrainingState:
     w: Floats | None  # None for rows without weights
     F: Floats  # (n, K), with contiguous columns
     random: np.random.RandomState
-    slopes: Floats | None = None  # what `Kinks` has chosen, where a later fit is to go on from it
+    slopes: Floats | None = None  # what `Subgradients` has chosen, where a later fit is to go on from it
     # A compiled object is bound to its arrays' types, and a huge tree has wider numbers for its leaves.
     updates: dict[np.dtype, "ScoreUpdate"] = field(default_factory=dict, init=False)
 
@@ -51,7 +50,7 @@ class TrainingState:
         While there is a tree for every thread, each grows its own, and none waits for another. They share the rest.
         """
         threads = self.grower.threads
-        in_order = self.grower.reducer.is_shared  # all machines must pool in the same order
+        in_order = self.grower.reducer.is_distributed  # all machines must pool in the same order
         if len(trees) == 1 or in_order or self.grower.work < WORTH_A_THREAD:
             return [task(tree) for tree in trees]
         apart = len(trees) - len(trees) % threads.count
@@ -80,7 +79,7 @@ class ScoreUpdate(Struct):
 
     @kernel
     def run(self) -> None:
-        self.team.share(locate(self._add), self.scores.size)
+        self.team.run(address_of(self._add), self.scores.size)
 
     def _add(self, share: int) -> None:
         for stretch in self.team.stretches(share):

@@ -24,7 +24,7 @@ from boostlib.estimators.inputs import Data
 from boostlib.estimators.parameters import FLAG, POSITIVE, integer, one_of, parameter, refuse_changed
 from boostlib.formats import model_file
 from boostlib.formats.model_file import Document, read_array, require
-from boostlib.formulas.adaboost_r2 import ROW_LOSSES
+from boostlib.formulas.adaboost import ROW_LOSSES
 from boostlib.objectives import metrics
 from boostlib.objectives.metrics import Metric
 from boostlib.prediction.forest import Forest

@@ -67,8 +67,8 @@ class BoostedClassifier(Calibrated, LogOddsClassifier, Booster):
 
         def train(w: Floats) -> Iterator[Any]:
             grower = state.grower
-            if grower.settings.is_even:  # it would not read the weights
-                uneven = replace(grower.settings, is_even=False)
+            if grower.settings.is_unweighted:  # it would not read the weights
+                uneven = replace(grower.settings, is_unweighted=False)
                 grower = Grower(grower.matrix, uneven, grower.threads, grower.reducer)
             return trainer(replace(state, grower=grower, w=w, F=initial.copy(order="F"), random=random))
 

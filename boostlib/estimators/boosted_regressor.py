@@ -5,7 +5,7 @@ from boostlib.estimators.base import Regressor
 from boostlib.estimators.booster import Booster
 from boostlib.estimators.inputs import Data
 from boostlib.formats.model_file import Document, require
-from boostlib.formulas.links import INVERSE_LINKS
+from boostlib.formulas.losses import INVERSE_LINKS
 from boostlib.objectives import metrics
 from boostlib.objectives.metrics import Metric
 

@@ -38,10 +38,10 @@ from boostlib.formats.model_file import Document, read_array
 from boostlib.formulas import losses
 from boostlib.objectives import metrics
 from boostlib.objectives.base import Objective
-from boostlib.objectives.choice import objective_for
 from boostlib.objectives.classification import Softmax
+from boostlib.objectives.custom import checked, link_of
 from boostlib.objectives.metrics import Metric
-from boostlib.objectives.own_loss import checked, link_of
+from boostlib.objectives.registry import objective_for
 from boostlib.objectives.regression import Huber
 
 

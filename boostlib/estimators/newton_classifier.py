@@ -28,10 +28,9 @@ from boostlib.estimators.parameters import (
 )
 from boostlib.formulas.losses import LogLoss, SoftmaxLoss
 from boostlib.objectives.base import Objective, unwrapped
-from boostlib.objectives.choice import objective_for
 from boostlib.objectives.classification import Logistic, Softmax
-from boostlib.objectives.function import FunctionObjective
-from boostlib.objectives.own_loss import checked, link_of
+from boostlib.objectives.custom import FunctionObjective, checked, link_of
+from boostlib.objectives.registry import objective_for
 from boostlib.trees.settings import Settings
 
 SOFTMAX = ("multi:softprob", "multi:softmax")

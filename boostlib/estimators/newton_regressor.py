@@ -26,12 +26,11 @@ from boostlib.formulas import losses
 from boostlib.formulas.elementary import exp, log
 from boostlib.objectives import metrics
 from boostlib.objectives.base import Objective, unwrapped
-from boostlib.objectives.choice import objective_for, objective_kind
-from boostlib.objectives.function import FunctionObjective
+from boostlib.objectives.custom import FunctionObjective, checked
 from boostlib.objectives.metrics import Metric
-from boostlib.objectives.own_loss import checked
 from boostlib.objectives.quantiles import uncrossing_order
-from boostlib.objectives.rescaled import rescaled_if_flat
+from boostlib.objectives.registry import objective_class, objective_for
+from boostlib.objectives.regression import rescaled_if_flat
 from boostlib.trees.settings import Settings
 
 DEFAULT_METRICS = {
@@ -142,7 +141,7 @@ class NewtonBoostRegressor(NewtonBoost, BoostedRegressor):
     def _targets(self, data: Data) -> Array:
         y = super()._targets(data)
         if isinstance(self.objective, str):
-            objective_kind(self._named_loss()).check_targets(y, self.objective)
+            objective_class(self._named_loss()).check_targets(y, self.objective)
         return y
 
     def _objective(self, data: Data, resources: Resources) -> Objective:

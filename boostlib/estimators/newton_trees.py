@@ -104,5 +104,7 @@ class NewtonTrees(Estimator):
             best_first=self.grow_policy == "lossguide",
             rules=rules,
             features=(per_tree, per_level, max(1, int(per_node))),
-            is_even=objective.has_unit_hessian and not data.weighted and self.sampling_method == "uniform",
+            is_unweighted=objective.has_unit_hessian
+            and not data.weighted
+            and self.sampling_method == "uniform",
         )

@@ -11,7 +11,7 @@ from boostlib.boosting.callbacks import is_callback
 from boostlib.estimators.parameters import plain
 from boostlib.formats.model_file import read_labels, require, write_labels
 from boostlib.formulas.losses import Loss
-from boostlib.objectives.own_loss import UnsavedLoss
+from boostlib.objectives.custom import UnsavedLoss
 
 
 def to_json(value: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from boostlib.arrays import Real
-from boostlib.formulas.splits import ROUNDING
+from boostlib.formulas.splits import ROUNDING, leaf_weight
 
 
 def least_squares_step(r: Real, f: Real, w: Real = 1) -> Real:
@@ -40,3 +40,11 @@ def line_search(slope: Callable[[float], float]) -> float:
             middle = near / 2 + far / 2
             near, far = (middle, far) if descends(middle) else (near, middle)
     return float(downhill * far)
+
+
+def coordinate_step(theta: Real, G: Real, H: Real, lam: Real = 0, alpha: Real = 0) -> Real:
+    """Δθ = S(Hθ − G)/(H + λ) − θ, where G = Σgx and H = Σhx² for the coefficient's feature x.
+
+    Seen from θ = 0 the gradient is G − Hθ, so the new coefficient is a leaf weight.
+    """
+    return leaf_weight(G - H * theta, H, lam, alpha) - theta

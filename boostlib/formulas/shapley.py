@@ -44,7 +44,7 @@ def credit_changes(z: Real, r: Real, t: Real) -> tuple[Real, Real, Real]:
 
 
 @jitable
-def branch_share(cover: float, sibling: float) -> float:
+def branch_fraction(cover: float, sibling: float) -> float:
     """r. Two branches without any cover count equally."""
     return cover / (cover + sibling) if cover + sibling > 0 else 0.5
 

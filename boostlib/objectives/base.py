@@ -9,7 +9,6 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.line_search import line_search
 from boostlib.formulas.splits import ROUNDING, leaf_weight
-from boostlib.objectives.own_loss import CheckedLoss
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
@@ -88,7 +87,7 @@ class Objective:
     @property
     def has_own_leaves(self) -> bool:
         """Whether the loss is the user's, and says what a leaf holds."""
-        return isinstance(self.loss, CheckedLoss) and hasattr(self.loss, "leaf")
+        return getattr(self.loss, "has_own_leaves", False)
 
     def default_lambda(self) -> float:
         """NewtonBoost's λ for trees, unless the user sets one."""
@@ -169,7 +168,7 @@ class Objective:
             suspect &= np.abs(steps).max(axis=1) > safe
         return steps
 
-    def safe_share(self, F: Floats, f: Floats, w: Floats, penalty: Callable[[float], float]) -> float:
+    def safe_fraction(self, F: Floats, f: Floats, w: Floats, penalty: Callable[[float], float]) -> float:
         """The same guard for a step f that moves all rows: the first of 1, ½, ¼, … of it that does no harm."""
 
         def total(share: float) -> float:
@@ -194,7 +193,7 @@ class Objective:
 
     def _all_rows(self, w: Floats | None) -> tuple[Array, Floats | None]:
         """Targets and weights with the best constant of all rows. On a cluster, each machine's mean stands in."""
-        if not self.reducer.is_shared:
+        if not self.reducer.is_distributed:
             return self.y, w
         own = [np.average(self.y, weights=w), len(self.y) if w is None else w.sum()]
         means, weights = self.reducer.combine(np.array(own), np.append).reshape(-1, 2).T

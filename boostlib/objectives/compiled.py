@@ -16,10 +16,9 @@ from boostlib.formulas.losses import (
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.methods import inline
-from boostlib.runtime.steps import locate
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct
-from boostlib.runtime.team import Team
-from boostlib.runtime.threads import Threads
+from boostlib.runtime.threads import Team, Threads
 
 
 class DerivativePass(Struct):
@@ -56,7 +55,7 @@ class DerivativePass(Struct):
 
     @kernel
     def _run(self) -> None:
-        self.team.share(locate(self._fill), len(self.y))
+        self.team.run(address_of(self._fill), len(self.y))
 
     def _fill(self, share: int) -> None:
         use_widest_vectors()

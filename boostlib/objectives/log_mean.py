@@ -55,8 +55,8 @@ class LogMean(LogOdds):
         g, h = self._pass(F)
         return (g, h) if self._scale == 1 else (self._scale * g, self._scale * h)
 
-    def safe_share(self, F: Floats, f: Floats, w: Floats, penalty: Callable[[float], float]) -> float:
-        return super().safe_share(F, f, self._scale * w, penalty)
+    def safe_fraction(self, F: Floats, f: Floats, w: Floats, penalty: Callable[[float], float]) -> float:
+        return super().safe_fraction(F, f, self._scale * w, penalty)
 
 
 class Poisson(LogMean):

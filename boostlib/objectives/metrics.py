@@ -11,9 +11,8 @@ from boostlib.arrays import Array, Floats
 from boostlib.formulas import metrics
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.elementary import sigmoid, softmax
-from boostlib.formulas.links import INVERSE_LINKS
-from boostlib.formulas.losses import Loss
-from boostlib.objectives.own_loss import CheckedLoss
+from boostlib.formulas.losses import INVERSE_LINKS, Loss
+from boostlib.objectives.custom import CheckedLoss
 
 Metric = Callable[[Floats], float]
 

@@ -9,8 +9,10 @@ from boostlib.arrays import Array, Floats
 from boostlib.formulas.losses import AbsoluteError, QuantileLoss
 from boostlib.formulas.splits import ROUNDING
 from boostlib.objectives.base import Leaves, Objective, within
-from boostlib.objectives.common_targets import CommonTargets
-from boostlib.objectives.pooled_quantiles import pooled_quantiles
+from boostlib.objectives.subgradients import CommonTargets
+from boostlib.runtime.reducer import Reducer
+
+_SIGN = np.uint64(2**63)
 
 
 @dataclass(eq=False)
@@ -25,13 +27,13 @@ class Quantiles(Objective):
 
     def start(self, w: Floats | None) -> Floats:
         w = np.ones(len(self.y)) if w is None else w
-        if self.reducer.is_shared:
+        if self.reducer.is_distributed:
             one_leaf = np.zeros(len(w), np.intp)
             return np.ravel([self._pooled(part, self.y, w, one_leaf, 1) for part in self.loss.parts])
         return np.array([part.leaf(self.y, w) for part in self.loss.parts])
 
     def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
-        """Rows that have reached a common target do not pull. Unlike GBDT's `Kinks`, that needs no memory."""
+        """Rows that have reached a common target do not pull. Unlike GBDT's `Subgradients`, that needs no memory."""
         g = np.empty_like(F)
         for k, part in enumerate(self.loss.parts):
             g[:, k] = part.derivatives(self.y, F[:, k])[0]
@@ -43,7 +45,7 @@ class Quantiles(Objective):
         self, newton: Floats, leaves: Leaves, F: Floats, scores: slice, max_step: float
     ) -> Floats:
         part, r, w = self.loss.parts[scores.start], self.y - F[:, scores.start], leaves.weight
-        if self.reducer.is_shared:
+        if self.reducer.is_distributed:
             return within(self._pooled(part, r, w, leaves.leaf, leaves.size), max_step)
         weights = np.zeros_like(newton)
         if not w.any():  # a small sample may be empty
@@ -78,3 +80,34 @@ def uncrossing_order(F: Floats, levels: Floats) -> Array:
     Quantiles that are fitted apart may cross. Sorting them never raises a row's total loss.
     """
     return np.argsort(F, axis=1, kind="stable")[:, np.argsort(np.argsort(levels))]
+
+
+def pooled_quantiles(r: Floats, w: Floats, q: float, group: Array, size: int, reducer: Reducer) -> Floats:
+    """The `weighted_quantile` of r in each of `size` groups, or 0 for a group without weight.
+
+    It is found a byte at a time. Each of eight exchanges weighs the 256 values that the next byte may have.
+    """
+    keys, group, groups = _sortable(r), group.astype(np.intp), np.arange(size)
+    totals = reducer.add(np.bincount(group, w, size))
+    wanted, found = q * totals * (1 - ROUNDING), np.zeros(size, np.uint64)
+    for shift in range(56, -1, -8):
+        byte = (keys >> shift & 255).astype(np.intp)
+        weights = reducer.add(np.bincount(256 * group + byte, w, 256 * size))
+        below = np.c_[np.zeros(size), weights.reshape(size, 256).cumsum(axis=1)]
+        wanted = np.minimum(wanted, below[:, -1])  # which rounding could exceed
+        chosen = np.argmax(below[:, 1:] >= wanted[:, None], axis=1)
+        wanted -= below[groups, chosen]
+        found |= chosen.astype(np.uint64) << shift
+        is_left = byte == chosen[group]
+        keys, group, w = keys[is_left], group[is_left], w[is_left]
+    return np.where(totals > 0, _number(found), 0.0)
+
+
+def _sortable(r: Floats) -> Array:
+    """Integers in the order of the numbers. The bits of a negative number rise as it falls."""
+    bits = (r + 0.0).view(np.uint64)  # −0 becomes 0
+    return np.where(bits & _SIGN, ~bits, bits | _SIGN)
+
+
+def _number(keys: Array) -> Floats:
+    return np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64)

@@ -13,7 +13,7 @@ import numpy as np
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.runtime.compilation import jitable, kernel
 from boostlib.runtime.instructions import flat, local_array
-from boostlib.runtime.lookup import count_below, has_bit
+from boostlib.runtime.loops import count_below, has_bit
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Threads, spans

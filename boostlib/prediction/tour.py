@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.formulas.shapley import branch_share, quadrature
+from boostlib.formulas.shapley import branch_fraction, quadrature
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.structs import Struct
 from boostlib.trees.tree import Tree
@@ -121,6 +121,6 @@ class Tour(Struct):
         branch.earlier = earlier
         branch.distinct = above.distinct + (earlier == 0)
         branch.z = last.z * last.r if earlier else 1.0
-        branch.r = branch_share(cover[node], cover[sibling])
+        branch.r = branch_fraction(cover[node], cover[sibling])
         path[branch.depth] = node
         latest[self.column[parent]] = branch.depth

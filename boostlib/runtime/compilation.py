@@ -1,17 +1,78 @@
 """The ways to compile a function."""
 
+import contextlib
+import hashlib
+import inspect
+import os
+import pickle
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import caching, compiler, serialize
 from numba.extending import overload
 
-from boostlib.runtime.cache import KernelCache
+from boostlib.files import write_atomically
+
+PACKAGE = Path(__file__).parents[1]
+ENGINE = ("runtime", "formulas", "objectives", "binning", "trees", "prediction")  # what kernels may call into
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without Numba's runtime and its atomic reference counts.
 OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _checksum(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"".join(parts)).digest()
+
+
+@cache
+def _sources_checksum(folder: Path, pattern: str) -> bytes:
+    return _checksum(*(path.read_bytes() for path in sorted(folder.glob(pattern))))
+
+
+def _folder() -> Path:
+    root = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    engine = _checksum(*(_sources_checksum(PACKAGE / name, "**/*.py") for name in ENGINE))
+    return Path(os.path.expanduser(root), "boostlib", engine.hex()[:16])  # noqa: PTH111 - Path raises without a home
+
+
+FOLDER = _folder()
+
+
+class KernelCache(caching.NullCache):
+    """Stands in for Numba's cache of one function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.name = f"{function.__module__}.{function.__qualname__}"
+        self.sources = _sources_checksum(Path(inspect.getfile(function)).parent, "*.py")
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        key = self.name, signature, codegen.magic_tuple(), numba.__version__, sys.implementation.cache_tag
+        return FOLDER / f"{self.name}-{_checksum(self.sources, repr(key).encode()).hex()[:24]}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        path = self._path(signature, context.codegen())
+        try:
+            content = path.read_bytes()
+        except OSError:
+            return None
+        checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        if checksum != _checksum(path.name.encode(), code):
+            return None
+        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        path, code = self._path(signature, result.codegen), serialize.dumps(result._reduce())
+        with contextlib.suppress(OSError):  # a full disk or a read-only system
+            FOLDER.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, _checksum(path.name.encode(), code) + code)
 
 
 def kernel(function: Function) -> Function:

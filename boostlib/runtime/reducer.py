@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.runtime import cells
+from boostlib.runtime import loops
 from boostlib.runtime.instructions import flat
-from boostlib.runtime.steps import PythonStep
+from boostlib.runtime.pointers import PythonPointer
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 
@@ -25,9 +25,9 @@ class Reducer(Struct):
     So all take the same decisions. On a single machine there is no `exchange`, and each answer is the question.
     """
 
-    is_shared: bool
+    is_distributed: bool
     has_failed: bool
-    send: PythonStep
+    send: PythonPointer
     sums: Array
     peaks: Floats
     lengths: Array  # of the sums and the peaks that are in use
@@ -35,11 +35,11 @@ class Reducer(Struct):
     def __init__(self, exchange: Exchange | None = None, places: list[range] | None = None) -> None:
         self.exchange = exchange
         self.places = places  # where this machine's runs of rows lie among all rows
-        self.is_shared = exchange is not None
-        self.sums = aligned(MESSAGE * self.is_shared)
-        self.peaks = aligned(MESSAGE * self.is_shared, dtype=np.float64)
+        self.is_distributed = exchange is not None
+        self.sums = aligned(MESSAGE * self.is_distributed)
+        self.peaks = aligned(MESSAGE * self.is_distributed, dtype=np.float64)
         self.lengths = aligned(2)
-        self.send = PythonStep(self._send)
+        self.send = PythonPointer(self._send)
 
     def combine(self, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
         return self.exchange(value, combine) if self.exchange else value
@@ -58,7 +58,7 @@ class Reducer(Struct):
 
     def total(self, x: float) -> float:
         """For compiled code: the sum over the machines of a float that is not negative, to 12 digits."""
-        if not self.is_shared:
+        if not self.is_distributed:
             return x
         sums, peaks = (
             self.sums[MESSAGE - 1 :],
@@ -73,7 +73,7 @@ class Reducer(Struct):
 
     def pool(self, sums: Array, peaks: Floats) -> None:
         """The same, and in the same exchange replace floats by their greatest."""
-        if not self.is_shared:
+        if not self.is_distributed:
             return
         all_sums, all_peaks = flat(sums), flat(peaks)
         for start in range(0, max(len(all_sums), len(all_peaks)), MESSAGE):
@@ -81,11 +81,11 @@ class Reducer(Struct):
             some_peaks = all_peaks[min(start, len(all_peaks)) : start + MESSAGE]
             self.lengths[0] = len(some_sums)
             self.lengths[1] = len(some_peaks)
-            cells.copy(some_sums, self.sums)
-            cells.copy(some_peaks, self.peaks)
+            loops.copy(some_sums, self.sums)
+            loops.copy(some_peaks, self.peaks)
             self.send.run(0)
-            cells.copy(self.sums[: len(some_sums)], some_sums)
-            cells.copy(self.peaks[: len(some_peaks)], some_peaks)
+            loops.copy(self.sums[: len(some_sums)], some_sums)
+            loops.copy(self.peaks[: len(some_peaks)], some_peaks)
 
     def _send(self, _: int) -> None:
         if self.has_failed:

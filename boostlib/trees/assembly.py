@@ -8,8 +8,8 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.binning.mapper import BinMapper
 from boostlib.binning.schema import Schema
-from boostlib.runtime import cells
-from boostlib.runtime.lookup import list_bits, set_bit, words_for
+from boostlib.runtime import loops
+from boostlib.runtime.loops import list_bits, set_bit, words_for
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 from boostlib.trees.constraints import Monotone, directions_of
@@ -123,7 +123,7 @@ class Assembly(Struct):
         bins = list_bits(self.tree.sets[0, n], 0, len(self.members), self.members)
         self.set_starts[i + 1] += (int(codes[bins[len(bins) - 1]]) >> 6) + 1
         words = self.sets[self.set_starts[i] : self.set_starts[i + 1]]
-        cells.clear(words)
+        loops.clear(words)
         for bin_ in bins:
             set_bit(words, int(codes[bin_]))
 

@@ -7,7 +7,7 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.binning.mapper import BinMapper
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.lookup import words_for
+from boostlib.runtime.loops import words_for
 from boostlib.runtime.structs import Struct
 from boostlib.trees.settings import Settings
 from boostlib.trees.structure import TreeStructure

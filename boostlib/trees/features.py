@@ -5,9 +5,9 @@ import ctypes
 import numpy as np
 
 from boostlib.arrays import Array
-from boostlib.runtime import cells
+from boostlib.runtime import loops
 from boostlib.runtime.instructions import random_uniform
-from boostlib.runtime.lookup import has_bit, list_bits, set_bit, words_for
+from boostlib.runtime.loops import has_bit, list_bits, set_bit, words_for
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
@@ -75,7 +75,7 @@ class FeatureSampler(Struct):
 
     def _draw(self, pool: Array, size: int, drawn: Array) -> None:
         """Choose distinct members of the pool, by a partial shuffle."""
-        cells.clear(drawn)
+        loops.clear(drawn)
         for i in range(size):
             if size < len(pool):
                 j = i + int(random_uniform(self.next_double, self.state) * (len(pool) - i))
@@ -86,11 +86,11 @@ class FeatureSampler(Struct):
         """Keep the features on the path to node n, and those of the groups that hold the whole path."""
         nodes, groups = self.tree.nodes, self.tree.constraints.groups
         path, allowed = self.sets[PATH], self.sets[ALLOWED]
-        cells.clear(path)
+        loops.clear(path)
         while n > 0:
             n = nodes[n].parent
             set_bit(path, nodes[n].feature)
-        cells.copy(path, allowed)
+        loops.copy(path, allowed)
         for group in range(len(groups)):
             outside = 0
             for word in range(len(path)):

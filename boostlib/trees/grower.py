@@ -12,17 +12,88 @@ from boostlib.binning.matrix import BinnedMatrix, bin_matrix
 from boostlib.binning.shards import bin_shard
 from boostlib.formulas.categories import FEW
 from boostlib.objectives.base import NOT_FINITE
+from boostlib.runtime.pointers import MethodPointer
 from boostlib.runtime.reducer import Reducer
-from boostlib.runtime.team import Team
-from boostlib.runtime.threads import Threads
+from boostlib.runtime.threads import Team, Threads
+from boostlib.runtime.views import aligned
+from boostlib.trees.assembly import Assembly
+from boostlib.trees.features import FeatureSampler
+from boostlib.trees.frontier import BestFirst, DepthWise, Frontier
+from boostlib.trees.growth import Growth
 from boostlib.trees.layouts import SHARES, CountedPairs, Layout, Pairs, Vectors
-from boostlib.trees.nodes import DIVERGED, FULL
+from boostlib.trees.nodes import DIVERGED, FULL, GROWING, GrowingTree
 from boostlib.trees.partition import Partition
+from boostlib.trees.partitioner import Partitioner
+from boostlib.trees.quantiser import Quantiser
 from boostlib.trees.search.choice import SearchPlan, plan_search, quickest_search
+from boostlib.trees.search.sets import Dispersion
 from boostlib.trees.settings import ALL, Rules, Settings
-from boostlib.trees.workspace import Workspace
 
 FIRST_CAPACITY = 2**14  # nodes. A tree that needs more is begun again with eight times the room.
+
+CALL_WORK = 2**28  # additions in one compiled call, so that Ctrl-C is seen within a second or so
+
+
+class Workspace:
+    def __init__(
+        self,
+        matrix: BinnedMatrix,
+        settings: Settings,
+        layout: Layout,
+        plan: SearchPlan,
+        team: Team,
+        reducer: Reducer,
+        capacity: int,
+    ) -> None:
+        """`capacity` is the most nodes that a tree may have."""
+        self.plan = plan
+        self.tree = GrowingTree(team, layout, matrix, settings, capacity)
+        self.sampler = FeatureSampler(self.tree, len(matrix.lengths), settings.features)
+        self.assembly = Assembly(self.tree, matrix.mapper, settings.columns)
+        self.partitioner = Partitioner(self.tree, matrix, reducer, self.assembly.numbers)
+        self.search = plan.new(self.sampler)
+
+        growth = self.growth = Growth()
+        growth.tree = self.tree
+        growth.mapper = matrix.mapper
+        growth.reducer = reducer
+        growth.sampler = self.sampler
+        growth.frontier = self._frontier(settings)
+        growth.assembly = self.assembly
+        growth.place_rows = MethodPointer(self.partitioner.place_rows)
+        growth.prepare = MethodPointer(
+            Quantiser(self.tree, reducer, always=settings.quantise_each_node).prepare
+        )
+        growth.measure_noise = MethodPointer(
+            Dispersion(self.tree, reducer).measure if matrix.mapper.most_codes > FEW else None
+        )
+        growth.search = MethodPointer(self.search.find)
+        growth.label_rows = MethodPointer(self.partitioner.label_rows)
+        growth.sides = aligned(capacity, 2, layout.lanes)
+        growth.tries_other_features = settings.tries_other_features
+        growth.batches = 1 + CALL_WORK // (layout.lanes * (matrix.entries + matrix.n))
+
+    def _frontier(self, settings: Settings) -> Frontier:
+        max_leaves = settings.max_leaves
+        if max_leaves is None or not settings.best_first:
+            return DepthWise(self.tree, max_leaves or ALL)
+        # Nodes draw in the order in which they are made, so making them early would change their features.
+        draws = self.sampler.per_node < self.sampler.per_tree or self.tree.draws_thresholds
+        return BestFirst(self.tree, max_leaves, eager=self.plan.name in ("sorted", "streaming") and not draws)
+
+    def grow(self, seed: int, threads: Threads) -> Array:
+        """Grow until the tree's status changes. Returns each row's leaf."""
+        self.sampler.seed(seed)
+        self.tree.seed = seed
+        self.partitioner.leaf = np.empty(len(self.tree.order), self.partitioner.leaf.dtype)
+        self.tree.size = 0
+        self.tree.status = GROWING
+        while self.tree.status == GROWING:
+            threads.stop_if_closed()
+            threads.wake(self.tree.team)
+            self.growth.grow()
+            self.growth.reducer.check()
+        return self.partitioner.leaf
 
 
 class Grower:
@@ -71,7 +142,7 @@ class Grower:
         reducer = reducer or Reducer()
         categorical = settings.columns.unordered if settings.columns else []
         matrix: BinnedMatrix
-        if reducer.is_shared:
+        if reducer.is_distributed:
             matrix = bin_shard(np.asarray(X), w, settings.max_bin, threads, reducer, categorical)
         elif settings.method == "hist":
             matrix = bin_matrix(X, w, settings.max_bin, threads, categorical)
@@ -92,7 +163,7 @@ class Grower:
 
         None stands for ones. `extra_lam` adds to λ for this tree.
         """
-        if self.settings.is_even and not (h is None and w is None):
+        if self.settings.is_unweighted and not (h is None and w is None):
             raise ValueError("These settings promise that every row has h = w = 1.")
         team, rules = self.threads.team(self.work), self._rules(w, counts, extra_lam)
         while True:
@@ -153,4 +224,4 @@ def _layout(settings: Settings) -> Layout:
         return SHARES[settings.criterion](settings.outputs)
     if settings.outputs > 1:
         return Vectors(settings.outputs, settings.outputs)
-    return CountedPairs() if settings.rules.min_samples_leaf > 1 and not settings.is_even else Pairs()
+    return CountedPairs() if settings.rules.min_samples_leaf > 1 and not settings.is_unweighted else Pairs()

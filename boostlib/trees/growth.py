@@ -8,12 +8,12 @@ import numpy as np
 from boostlib.arrays import Array
 from boostlib.binning.mapper import BinMapper
 from boostlib.formulas.splits import ROUNDING, threshold_between
-from boostlib.runtime import cells
+from boostlib.runtime import loops
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.lookup import count_below
+from boostlib.runtime.loops import count_below
 from boostlib.runtime.methods import inline
+from boostlib.runtime.pointers import MethodPointer
 from boostlib.runtime.reducer import Reducer
-from boostlib.runtime.steps import Step
 from boostlib.runtime.structs import Struct
 from boostlib.trees.assembly import Assembly
 from boostlib.trees.features import FeatureSampler
@@ -30,13 +30,13 @@ class Growth(Struct):
     sampler: FeatureSampler
     frontier: Frontier
     assembly: Assembly
-    place_rows: Step  # Partitioner.place_rows
-    prepare: Step  # Quantiser.prepare
-    measure_noise: Step  # Dispersion.measure
-    search: Step  # the `find` of one of the searches
-    label_rows: Step  # Partitioner.label_rows
+    place_rows: MethodPointer  # Partitioner.place_rows
+    prepare: MethodPointer  # Quantiser.prepare
+    measure_noise: MethodPointer  # Dispersion.measure
+    search: MethodPointer  # the `find` of one of the searches
+    label_rows: MethodPointer  # Partitioner.label_rows
     sides: Array  # (nodes, 2, lanes): the sums on both sides of each node's split
-    persist: bool
+    tries_other_features: bool
     batches: int  # in one call. Python sees Ctrl-C only between calls.
 
     @kernel
@@ -85,7 +85,7 @@ class Growth(Struct):
             node.depth += 1
             node.accepted = False
             node.final = node.depth == tree.max_depth or self.frontier.is_last
-        cells.copy(self.sides[n], tree.totals[left:])
+        loops.copy(self.sides[n], tree.totals[left:])
         tree.nodes[n].left = left
         tree.size += 2
         if tree.constraints.directions[tree.nodes[n].feature]:
@@ -114,7 +114,7 @@ class Growth(Struct):
             self.measure_noise.run(0)
         self.sampler.draw()
         self.search.run(tree.first)
-        if self._settle() and self.persist and self.sampler.per_node < self.sampler.per_tree:
+        if self._settle() and self.tries_other_features and self.sampler.per_node < self.sampler.per_tree:
             self.sampler.is_lifted = True
             self.search.run(tree.first)
             self._settle()
@@ -132,7 +132,7 @@ class Growth(Struct):
             if not node.open:
                 self._divide_total(n, tree.lefts[winner, n])
                 self._judge(n, tree.splits[winner, n])
-                cells.copy(tree.sets[winner, n], tree.sets[0, n])
+                loops.copy(tree.sets[winner, n], tree.sets[0, n])
         return any_open
 
     def _divide_total(self, n: int, left: Array) -> None:

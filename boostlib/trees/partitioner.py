@@ -4,12 +4,12 @@ import numpy as np
 
 from boostlib.arrays import Array
 from boostlib.binning.matrix import BinnedMatrix
-from boostlib.runtime import cells
+from boostlib.runtime import loops
 from boostlib.runtime.instructions import local_array, pack_sixteen, use_widest_vectors
-from boostlib.runtime.lookup import has_bit
+from boostlib.runtime.loops import has_bit
 from boostlib.runtime.methods import inline
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.reducer import Reducer
-from boostlib.runtime.steps import locate
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 from boostlib.trees.nodes import GrowingTree
@@ -39,16 +39,16 @@ class Partitioner(Struct):
         """Give the batch's nodes their rows."""
         tree, work = self.tree, 0
         if first == 0:
-            tree.team.share(locate(self._list_rows), len(tree.order) / 2)
+            tree.team.run(address_of(self._list_rows), len(tree.order) / 2)
             tree.gradients.is_sampled = self._any_left_out()
             return
         for n in range(first, tree.size, 2):
             work += 0 if tree.nodes[n].final else tree.nodes[n].rows
-        tree.team.share(locate(self._split_rows), work)
+        tree.team.run(address_of(self._split_rows), work)
 
     def label_rows(self, size: int) -> None:
         """Fill `leaf`."""
-        self.tree.team.share(locate(self._label_rows), len(self.leaf))
+        self.tree.team.run(address_of(self._label_rows), len(self.leaf))
 
     def _any_left_out(self) -> bool:
         left_out = local_array(1)
@@ -79,7 +79,7 @@ class Partitioner(Struct):
                     kept, moved = self._move(chunk, sides, kept, moved)
                 else:
                     kept = stop
-        cells.copy(self.spare[start:moved], tree.order[kept:])
+        loops.copy(self.spare[start:moved], tree.order[kept:])
         self._set_bounds(share, 0, start, kept)
         self._set_bounds(team.size + share, 0, kept, stop)
 
@@ -100,7 +100,7 @@ class Partitioner(Struct):
             chunk = tree.order[first : min(first + CHUNK, stop)]
             self._decide(parent, chunk, sides)
             kept, moved = self._move(chunk, sides, kept, moved)
-        cells.copy(self.spare[start:moved], tree.order[kept:])
+        loops.copy(self.spare[start:moved], tree.order[kept:])
         self._set_bounds(which, left, start, kept)
         self._set_bounds(which, left + 1, kept, stop)
 

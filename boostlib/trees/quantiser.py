@@ -11,16 +11,16 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.splits import ROUNDING
-from boostlib.runtime import cells
+from boostlib.runtime import loops
 from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.methods import inline
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.reducer import Reducer
-from boostlib.runtime.steps import locate
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 from boostlib.trees.layouts import GRADIENT, WEIGHT
 from boostlib.trees.nodes import DIVERGED, GrowingTree
-from boostlib.trees.survey import Survey
+from boostlib.trees.precheck import Precheck
 
 NOISE = (
     2.0**40
@@ -30,7 +30,7 @@ NOISE = (
 class Quantiser(Struct):
     tree: GrowingTree
     reducer: Reducer
-    survey: Survey
+    precheck: Precheck
     always: bool  # give every node steps of its own
     pending: Array  # the nodes that get new steps
     count: int
@@ -41,7 +41,7 @@ class Quantiser(Struct):
         capacity, shares = len(tree.nodes), tree.team.size
         self.tree = tree
         self.reducer = reducer
-        self.survey = Survey(tree, reducer)
+        self.precheck = Precheck(tree, reducer)
         self.always = always
         self.pending = aligned(capacity)
         self.peaks = aligned(shares, capacity, 2, dtype=np.float64)
@@ -50,12 +50,12 @@ class Quantiser(Struct):
     def prepare(self, first: int) -> None:
         """Make the batch ready for its search."""
         tree = self.tree
-        self.survey.run()
+        self.precheck.run()
         self.count = 0
         for n in tree.batch():
             node = tree.nodes[n]
-            node.open = self.survey.may_split(n)
-            node.requantised = n == 0 or (node.open and (self.always or not self.survey.is_fine(n)))
+            node.open = self.precheck.may_split(n)
+            node.requantised = n == 0 or (node.open and (self.always or not self.precheck.is_fine(n)))
             if node.requantised:
                 node.mean = 0.0
                 self._enlist(n)
@@ -81,7 +81,7 @@ class Quantiser(Struct):
             work += tree.nodes[n].rows * tree.layout.outputs
         peaks, sums = self.peaks[0][:count], self.sums[0][:count]
 
-        tree.team.share(locate(self._measure), work / 2)
+        tree.team.run(address_of(self._measure), work / 2)
         for share in range(1, tree.team.size):
             for p in range(count):
                 peaks[p, 0] = np.maximum(peaks[p, 0], self.peaks[share, p, 0])
@@ -90,18 +90,18 @@ class Quantiser(Struct):
         for p in range(count):
             self._choose_steps(tree.nodes[self.pending[p]], peaks[p, 0], peaks[p, 1])
 
-        tree.team.share(locate(self._round), work)
+        tree.team.run(address_of(self._round), work)
         for share in range(1, tree.team.size):
-            cells.add(self.sums[share][:count], sums)
+            loops.add(self.sums[share][:count], sums)
         self.reducer.add_up(sums)
         for p in range(count):
-            cells.copy(sums[p], tree.totals[self.pending[p]])
+            loops.copy(sums[p], tree.totals[self.pending[p]])
 
     def _enlist_for_centring(self) -> None:
         """A large offset in the targets −g/h would swallow their differences, so remove it where that is free."""
         tree, done = self.tree, self.pending[: self.count]  # the new list overwrites this one from behind
         self.count = 0
-        if not self.survey.may_centre():
+        if not self.precheck.may_centre():
             return
         for p in range(len(done)):
             node, total = tree.nodes[done[p]], tree.totals[done[p]]
@@ -124,7 +124,7 @@ class Quantiser(Struct):
         node.alpha = math.ldexp(limits.alpha, node.g_shift)
         node.max_step = math.ldexp(limits.max_step, node.g_shift - node.h_shift)
         least = max(math.ldexp(limits.min_child_weight, node.h_shift), 1.0)
-        if tree.gradients.is_even():
+        if tree.gradients.is_unweighted():
             least = max(least, limits.min_samples_leaf * math.ldexp(1.0, max(node.h_shift, 0)))
         node.min_weight = least * (1 - ROUNDING)
 
@@ -163,7 +163,7 @@ class Quantiser(Struct):
         tree = self.tree
         for p in range(self.count):
             n, sums = self.pending[p], self.sums[share, p]
-            cells.clear(sums)
+            loops.clear(sums)
             if n == 0 and not tree.layout.is_wide:
                 for stretch in tree.team.stretches(share):
                     self._round_rows(tree.team.rows(stretch, len(tree.order)), tree.nodes[n], sums)

@@ -35,9 +35,11 @@ class Settings:
     per_weight: bool = False  # min_gain and min_child_weight are shares of the tree's weight
     features: tuple[int, int, int] = (ALL, ALL, ALL)  # how many are drawn for a tree, a level and a node
     draws_thresholds: bool = False  # a node tries one random threshold for each feature, and not all
-    persist: bool = False  # a node that cannot split on the features it drew tries the others
-    is_even: bool = False  # every row has h = w = 1, so H counts the rows
-    own_steps: bool = False  # quantise every node afresh, which tells the closest gains of a deep tree apart
+    tries_other_features: bool = False  # a node that cannot split on the features it drew tries the others
+    is_unweighted: bool = False  # every row has h = w = 1, so H counts the rows
+    quantise_each_node: bool = (
+        False  # quantise every node afresh, which tells the closest gains of a deep tree apart
+    )
     outputs: int = 1
     criterion: str = "gain"  # or, for trees of class shares, "gini", "entropy" or "error"
     columns: Schema | None = None  # None for plain numbers without names

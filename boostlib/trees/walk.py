@@ -8,7 +8,7 @@ from numba.extending import overload
 
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.runtime.compilation import OPTIONS, jitable, kernel
-from boostlib.runtime.lookup import count_below, has_bit
+from boostlib.runtime.loops import count_below, has_bit
 from boostlib.runtime.threads import Threads, spans
 from boostlib.trees.structure import TreeStructure
 

@@ -6,9 +6,8 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from boostlib.binning import distinct
-from boostlib.binning.cuts import choose_cuts
 from boostlib.binning.matrix import DenseMatrix, SparseMatrix, bin_matrix
-from boostlib.binning.sketch import Summary
+from boostlib.binning.sketch import QuantileSummary, choose_cuts
 from boostlib.runtime.threads import Threads
 
 
@@ -34,7 +33,7 @@ def test_every_row_lies_in_the_bin_that_its_columns_cuts_give(monkeypatch, stora
     assert mapper.columns.tolist() == [0, 1, 2, *range(6, 20)]
     for feature, x in enumerate(X.T[mapper.columns]):
         present = ~np.isnan(x)
-        cuts = choose_cuts(Summary.of(x[present], w[present] if weighted else None), 16)
+        cuts = choose_cuts(QuantileSummary.of(x[present], w[present] if weighted else None), 16)
         want = np.where(present, np.searchsorted(cuts, x, "right") - 1, len(cuts))
         assert_array_equal(all_bins(matrix, feature), want)
         slots = slice(*mapper.first_slot[feature : feature + 2])

@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from boostlib import NewtonBoostClassifier, NewtonBoostRegressor
 from boostlib.cluster.shards import Shard
-from boostlib.objectives.pooled_quantiles import pooled_quantiles
+from boostlib.objectives.quantiles import pooled_quantiles
 from boostlib.runtime import threads
 from boostlib.runtime.reducer import Reducer
 from boostlib.trees.search import jobs

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 from scipy.optimize import minimize_scalar
 
-from boostlib.formulas import adaboost, adaboost_r2, elementary, sampling, splits
+from boostlib.formulas import adaboost, elementary, sampling, splits
 from boostlib.formulas.averages import weighted_quantile
-from boostlib.formulas.linear import coordinate_step
+from boostlib.formulas.line_search import coordinate_step
 
 
 def least(function, bound=50):
@@ -76,10 +76,10 @@ def test_reweighting_makes_the_last_learner_no_better_than_chance(K):
 
 
 def test_a_round_of_r2_by_hand():
-    loss = adaboost_r2.row_loss(np.array([1.0, -2.0, 4.0]), "square")
-    vote = adaboost_r2.r2_vote(adaboost_r2.confidence_ratio(loss.mean()))
+    loss = adaboost.row_loss(np.array([1.0, -2.0, 4.0]), "square")
+    vote = adaboost.r2_vote(adaboost.confidence_ratio(loss.mean()))
     factors = (7 / 9) ** np.array([15 / 16, 3 / 4, 0])
-    w, Z = adaboost_r2.r2_reweight(np.full(3, 1 / 3), loss, vote)
+    w, Z = adaboost.r2_reweight(np.full(3, 1 / 3), loss, vote)
     assert_allclose([vote, Z, *w], [np.log(9 / 7), factors.mean(), *factors / factors.sum()])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from boostlib.resources import resource
-from boostlib.runtime import cache
+from boostlib.runtime import compilation
 from boostlib.runtime.compilation import kernel
 
 FINGERPRINTS = """
@@ -76,13 +76,16 @@ def test_every_compiled_source_lies_where_the_cache_looks():
         ):
             imported = resource("boostlib") / f"{module.replace('.', '/')}.py"
             if imported.exists() and re.search(r"@jitable|@inline", imported.read_text(encoding="utf-8")):
-                assert module.split(".")[0] in cache.ENGINE or imported.parent == path.parent, (path, module)
+                assert module.split(".")[0] in compilation.ENGINE or imported.parent == path.parent, (
+                    path,
+                    module,
+                )
 
 
 @pytest.mark.parametrize("damage", ["emptied", "cut short", "one bit", "swapped"])
 def test_a_damaged_cache_costs_a_compilation_and_is_mended(tmp_path, monkeypatch, damage):
     """Each dispatcher stands for a new process. Swapped files are what two racing processes left in Numba's cache."""
-    monkeypatch.setattr(cache, "FOLDER", tmp_path)
+    monkeypatch.setattr(compilation, "FOLDER", tmp_path)
 
     def results_and_hits():
         fresh = kernel(first_doubled)
@@ -108,7 +111,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path, monkeypatch, fault)
         raise OSError(errno.ENOSPC, "No space left on device")
 
     (tmp_path / "file").touch()  # no folder can be made under it, even by root
-    monkeypatch.setattr(cache, "FOLDER", tmp_path / "file/cache" if fault == "no folder" else tmp_path)
+    monkeypatch.setattr(compilation, "FOLDER", tmp_path / "file/cache" if fault == "no folder" else tmp_path)
     monkeypatch.setattr(os, "fsync", full)
     assert kernel(first_doubled)(np.array([3])) == 6
     assert [path.name for path in tmp_path.iterdir()] == ["file"]

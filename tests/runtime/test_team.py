@@ -9,11 +9,10 @@ from numpy.testing import assert_array_equal
 from boostlib.arrays import Array
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.instructions import load_acquire, store_release, yield_core
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.reducer import Reducer
-from boostlib.runtime.steps import locate
 from boostlib.runtime.structs import Struct
-from boostlib.runtime.team import Team
-from boostlib.runtime.threads import Threads
+from boostlib.runtime.threads import Team, Threads
 
 
 class Visits(Struct):
@@ -27,7 +26,7 @@ class Visits(Struct):
     @kernel
     def run(self, times):
         for _ in range(times):
-            self.team.share(locate(self.visit), np.inf)
+            self.team.run(address_of(self.visit), np.inf)
             self.total += self.counts[len(self.counts) - 1]
 
     def visit(self, share):
@@ -37,7 +36,7 @@ class Visits(Struct):
 
     @kernel
     def meet(self):
-        self.team.share(locate(self.wait_for_the_other), np.inf)
+        self.team.run(address_of(self.wait_for_the_other), np.inf)
 
     def wait_for_the_other(self, share):
         store_release(self.counts, share, 1)

@@ -24,7 +24,7 @@ CASES = {
     "weighted words, wide rows": (WORDS, {"outputs": 40}, "sorted"),
     "images": (IMAGES, {"rules": PENALISED}, "coarse"),
     "images, 20 rows a leaf": (IMAGES, {"rules": Rules(lam=1, min_samples_leaf=20)}, "coarse"),
-    "images, first order": (IMAGES, {"is_even": True}, "coarse"),
+    "images, first order": (IMAGES, {"is_unweighted": True}, "coarse"),
     "images, no floor under a child's weight": (IMAGES, {}, "sparse"),
     "images, class shares": (IMAGES, {"outputs": 10, "criterion": "gini"}, "streaming"),
     "images, a few pixels a node": (IMAGES, {"outputs": 10, "features": (ALL, ALL, 28)}, "drawn"),

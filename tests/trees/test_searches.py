@@ -109,7 +109,7 @@ def test_skipping_thresholds_changes_no_tree_of_classes(grow, criterion, seed):
         {"rules": Rules(lam=1, alpha=0.5, max_step=0.7, min_child_weight=3)},
         {"rules": Rules(min_samples_leaf=7)},
         {"features": (10, 8, 3)},
-        {"features": (12, 12, 1), "persist": True},
+        {"features": (12, 12, 1), "tries_other_features": True},
         {"max_leaves": 300},
         {"max_leaves": 300, "features": (12, 12, 5)},
     ],
@@ -175,8 +175,8 @@ def test_counts_stand_for_repeated_rows_with_or_without_a_lane_of_their_own(grow
     settings = {"max_depth": 8, "rules": Rules(min_samples_leaf=9)}
     want = grow("dense", X.repeat(counts, 0), g.repeat(counts), None, np.ones(counts.sum()), **settings)
     assert np.unique(want.leaf, return_counts=True)[1].min() == 9
-    for is_even in (True, False):
-        got = grow("dense", X, g, None, None, counts=counts, is_even=is_even, **settings)
+    for is_unweighted in (True, False):
+        got = grow("dense", X, g, None, None, counts=counts, is_unweighted=is_unweighted, **settings)
         assert_array_equal(got.leaf.repeat(counts), want.leaf)
 
 

@@ -84,6 +84,6 @@ class Ridge:
         def penalty_at(share: float) -> float:
             return (penalty * (self.beta + share * change) ** 2).sum() / 2
 
-        share = self.objective.safe_share(self.F, f, self.w, penalty_at)
+        share = self.objective.safe_fraction(self.F, f, self.w, penalty_at)
         self.beta = self.beta + share * change
         self.F = np.add(self.F, share * f, order="F")

@@ -78,7 +78,7 @@ class JitterBoostClassifier(NewtonBoostClassifier):
         return super()._training_rows(given, reducer)
 
     def _with_copies(self, rows: Rows, reducer: Reducer) -> Rows:
-        if reducer.is_shared:
+        if reducer.is_distributed:
             raise ValueError("A row's neighbours may be on another machine, so a cluster needs copies=0.")
         if self.validation_fraction:
             raise ValueError("Rows to stop early by must not be jittered. Pass them as eval_set.")

@@ -15,7 +15,7 @@ from boostlib.formats.xgboost.features import Features
 from boostlib.formats.xgboost.precision import LARGEST, SMALLEST, as_json, is_too_fine
 from boostlib.formats.xgboost.trees import write_trees
 from boostlib.formulas.elementary import log
-from boostlib.formulas.links import INVERSE_LINKS
+from boostlib.formulas.losses import INVERSE_LINKS
 from boostlib.prediction.forest import Forest
 from boostlib.trees.tree import Tree
 

@@ -9,7 +9,7 @@ from boostlib.binning.mapper import BinMapper
 from boostlib.binning.matrix import BinnedMatrix, DenseMatrix
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.instructions import local_array, prefetch
-from boostlib.runtime.lookup import list_bits, set_bit
+from boostlib.runtime.loops import list_bits, set_bit
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Threads, spans

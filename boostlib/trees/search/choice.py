@@ -26,7 +26,7 @@ READ = 1.5  # the cost of picking one cell out of a row, in additions of a pair
 
 def quickest_search(matrix: BinnedMatrix, layout: Layout, settings: Settings, reducer: Reducer) -> str:
     """The name of a search."""
-    if reducer.is_shared:  # only histograms cross between machines
+    if reducer.is_distributed:  # only histograms cross between machines
         return "dense"
     n, d = matrix.n, len(matrix.lengths)
     # Many categories slow a walk along their column as much as they slow a histogram, so they do not count.
@@ -53,7 +53,7 @@ def quickest_search(matrix: BinnedMatrix, layout: Layout, settings: Settings, re
         return "sparse"
     # Coarse bins pay where they bring the histogram back into the cache. Their bound is loose if a child may
     # weigh next to nothing, and on full tables of measurements, where they were slower by half.
-    has_floor = settings.rules.lam > 0 or settings.is_even
+    has_floor = settings.rules.lam > 0 or settings.is_unweighted
     has_bound = is_ordered and has_floor and not layout.is_wide and not settings.monotone
     if has_bound and blocks > 1 and slots > 2 * coarse.SLOTS * d and density < SPARSE:
         return "coarse"

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.cuts import choose_cuts
 from boostlib.binning.matrix import DenseMatrix
-from boostlib.binning.sketch import Summary
+from boostlib.binning.sketch import QuantileSummary, choose_cuts
 from boostlib.formulas.splits import ROUNDING, highest_score
 from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.reducer import Reducer
@@ -22,9 +21,8 @@ from boostlib.trees.features import FeatureSampler
 from boostlib.trees.layouts import GRADIENT, WEIGHT
 from boostlib.trees.nodes import bar_for
 from boostlib.trees.search.builders import Builder, SparseBuilder
-from boostlib.trees.search.column import CHUNK, ColumnSearch
 from boostlib.trees.search.histogram import HistogramSearch, Worker
-from boostlib.trees.search.scan import Scanner
+from boostlib.trees.search.scan import CHUNK, ColumnSearch, Scanner
 
 BINS = 32  # coarse bins. The next slot holds the missing values.
 PLANE = BINS + 2  # and one is spare, or features would lie 1 kB apart and compete for the same cache lines
@@ -57,7 +55,7 @@ def _coarse_bins(matrix: DenseMatrix, feature: int) -> Array:
     counts[default] = matrix.n - matrix.lengths[feature]
     through = np.cumsum(counts[:-1])
     widths = np.diff(np.arcsin(np.sqrt(through / max(through[-1], 1))), prepend=0) * (bins != default)
-    starts = np.union1d(choose_cuts(Summary.exact(bins, widths), BINS - 2), [default, default + 1])
+    starts = np.union1d(choose_cuts(QuantileSummary.exact(bins, widths), BINS - 2), [default, default + 1])
     return np.append(np.searchsorted(starts, bins, "right") - 1, BINS)
 
 

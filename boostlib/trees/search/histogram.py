@@ -6,12 +6,12 @@ import numpy as np
 
 from boostlib.arrays import Array
 from boostlib.binning.mapper import BinMapper
-from boostlib.runtime import cells
+from boostlib.runtime import loops
 from boostlib.runtime.instructions import take_next
-from boostlib.runtime.lookup import list_bits, words_for
+from boostlib.runtime.loops import list_bits, words_for
 from boostlib.runtime.methods import inline
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.reducer import Reducer
-from boostlib.runtime.steps import locate
 from boostlib.runtime.structs import Struct, Structs
 from boostlib.runtime.views import aligned
 from boostlib.trees.features import FeatureSampler
@@ -65,7 +65,7 @@ class HistogramSearch(Struct):
         self.sampler = sampler
         self.reducer = reducer
         self.builder = builder
-        self.jobs = Jobs(tree, builder, subtracts=not drawn_only, is_shared=reducer.is_shared)
+        self.jobs = Jobs(tree, builder, subtracts=not drawn_only, is_distributed=reducer.is_distributed)
         scanners = [scanner_for(tree, mapper, share) for share in range(tree.team.size)]
         self.workers = Structs([self._new_worker(scanner) for scanner in scanners])
         self.owner = np.repeat(np.arange(len(mapper.columns)), np.diff(builder.first_slot))
@@ -82,11 +82,11 @@ class HistogramSearch(Struct):
         jobs.plan()
         while jobs.next_wave():
             if jobs.partials:
-                cells.clear(self.row_cursors)
-                team.share(locate(self._add_partials), np.inf)
+                loops.clear(self.row_cursors)
+                team.run(address_of(self._add_partials), np.inf)
                 self._pool_partials()
-            cells.clear(self.job_cursors)
-            team.share(locate(self._do_tasks), 4 * jobs.rows * self.builder.per_row)
+            loops.clear(self.job_cursors)
+            team.run(address_of(self._do_tasks), 4 * jobs.rows * self.builder.per_row)
 
     def _add_partials(self, share: int) -> None:
         """Add up the share's own rows of the large nodes, and then help the others with theirs."""
@@ -118,10 +118,10 @@ class HistogramSearch(Struct):
 
     def _pool_partials(self) -> None:
         """On a cluster, leave the histograms of all machines' rows with the first share."""
-        if self.reducer.is_shared:
+        if self.reducer.is_distributed:
             first = self.workers[0].partials[: self.jobs.partials]
             for share in range(1, self.tree.team.size):
-                cells.add(self.workers[share].partials[: self.jobs.partials], first)
+                loops.add(self.workers[share].partials[: self.jobs.partials], first)
             self.reducer.add_up(first)
 
     def _do_tasks(self, share: int) -> None:
@@ -138,7 +138,7 @@ class HistogramSearch(Struct):
         start, stop = self.builder.slots(block)
         histogram = pool.histogram(n)[start:stop] if job.keep else worker.histogram[: stop - start]
         if job.keep:
-            cells.clear(histogram)
+            loops.clear(histogram)
         features = self._features_to_build(n, block, worker)
         if job.partial >= 0:
             self._merge_partials(job.partial, block, features, histogram)
@@ -152,7 +152,7 @@ class HistogramSearch(Struct):
             if tree.nodes[n].open:
                 self._scan(n, block, histogram, worker)
             if job.sibling >= 0:
-                cells.subtract(histogram, pool.histogram(job.sibling)[start:stop])
+                loops.subtract(histogram, pool.histogram(job.sibling)[start:stop])
             if not job.keep:
                 self._clear(histogram, block, features)
         if job.sibling >= 0:
@@ -169,13 +169,13 @@ class HistogramSearch(Struct):
 
     def _merge_partials(self, partial: int, block: int, features: Array, histogram: Array) -> None:
         start, stop = self.builder.slots(block)
-        for share in range(1 if self.reducer.is_shared else self.tree.team.size):
+        for share in range(1 if self.reducer.is_distributed else self.tree.team.size):
             own = self.workers[share].partials[partial][start:stop]
             if not self.drawn_only:
-                cells.add(own, histogram)
+                loops.add(own, histogram)
                 continue
             for feature in features:
-                cells.add(self._part(own, block, feature), self._part(histogram, block, feature))
+                loops.add(self._part(own, block, feature), self._part(histogram, block, feature))
 
     def _scan(self, n: int, block: int, histogram: Array, worker: Worker) -> None:
         has_default = self.builder.has_default(self.tree.layout)
@@ -190,7 +190,7 @@ class HistogramSearch(Struct):
         for share in range(tree.team.size):
             self.builder.mark(layout, block, features, tree.rows(n, share), worker.marks)
         touched = list_bits(worker.marks, 0, stop - origin, worker.touched)
-        cells.clear(worker.marks[: (stop - origin + 63) >> 6])
+        loops.clear(worker.marks[: (stop - origin + 63) >> 6])
 
         i = 0
         while i < len(touched):
@@ -217,7 +217,7 @@ class HistogramSearch(Struct):
 
     def _clear(self, histogram: Array, block: int, features: Array) -> None:
         if not self.drawn_only:
-            cells.clear(histogram)
+            loops.clear(histogram)
             return
         for feature in features:
-            cells.clear(self._part(histogram, block, feature))
+            loops.clear(self._part(histogram, block, feature))

@@ -10,7 +10,6 @@ from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 from boostlib.trees.nodes import GrowingTree
 from boostlib.trees.search.builders import Builder
-from boostlib.trees.search.pool import HistogramPool
 
 # A node is judged by its additions for each slot.
 FEW = 0.05  # for each lane. With fewer, it marks the slots that it touches, and visits no others.
@@ -33,6 +32,64 @@ JOB = np.dtype(
 )
 
 
+class HistogramPool(Struct):
+    tree: GrowingTree
+    histograms: Array  # (places, slots, lanes). Memory that is never used costs nothing.
+    places: Array  # each node's place, or −1
+    free: Array  # a stack of places
+    free_count: int
+    first: int  # of the last batch
+    size: int
+
+    def __init__(self, tree: GrowingTree, slots: int, capacity: int) -> None:
+        self.tree = tree
+        self.histograms = aligned(capacity, slots, tree.layout.lanes)
+        self.places = aligned(len(tree.nodes))
+        self.free = aligned(capacity)
+
+    def follow_tree(self) -> None:
+        """Take note of a new batch, and let go of the histograms of nodes that found no split."""
+        tree = self.tree
+        if tree.first == 0:
+            self.first = self.size = 0
+            self.free_count = len(self.free)
+            for i in range(len(self.free)):
+                self.free[i] = len(self.free) - 1 - i
+        for n in range(self.size, tree.size):
+            self.places[n] = -1
+        for n in range(self.first, tree.first):
+            node = tree.nodes[n]
+            if node.feature < 0 or 0 <= node.left < tree.first:
+                self.release(n)
+        self.first, self.size = tree.first, tree.size
+
+    @inline
+    def holds(self, n: int) -> bool:
+        return self.places[n] >= 0
+
+    @inline
+    def histogram(self, n: int) -> Array:
+        return self.histograms[self.places[n]]
+
+    def acquire(self, n: int) -> bool:
+        """Give the node a place, if one is free."""
+        if self.free_count == 0:
+            return False
+        self.free_count -= 1
+        self.places[n] = self.free[self.free_count]
+        return True
+
+    def release(self, n: int) -> None:
+        if self.holds(n):
+            self.free[self.free_count] = self.places[n]
+            self.free_count += 1
+            self.places[n] = -1
+
+    def hand_down(self, parent: int, child: int) -> None:
+        self.places[child] = self.places[parent]
+        self.places[parent] = -1
+
+
 class Jobs(Struct):
     """A batch's jobs are done in *waves*: as many at a time as there is room for partial histograms."""
 
@@ -49,7 +106,7 @@ class Jobs(Struct):
     partials: int  # in the wave
     rows: float  # in the wave, counting a subtraction as the rows that it is worth
 
-    def __init__(self, tree: GrowingTree, builder: Builder, subtracts: bool, is_shared: bool) -> None:
+    def __init__(self, tree: GrowingTree, builder: Builder, subtracts: bool, is_distributed: bool) -> None:
         slots, shares = max(builder.first_slot[-1], 1), tree.team.size
         rows_to_fill = slots / max(builder.per_row, 1e-9)
         self.few_rows = FEW * tree.layout.lanes * rows_to_fill
@@ -57,7 +114,7 @@ class Jobs(Struct):
         self.shared_rows = SHARED * shares * rows_to_fill if shares > 1 else np.inf
         pool_bytes = max(POOL_BYTES, int(4 * builder.per_row * len(tree.order)))
         partial_bytes = PARTIAL_BYTES
-        if is_shared:  # all machines must plan alike, and what is subtracted need not be sent
+        if is_distributed:  # all machines must plan alike, and what is subtracted need not be sent
             self.few_rows = self.kept_rows = self.shared_rows = 0
             pool_bytes, partial_bytes = ON_CLUSTER
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.binning.mapper import BinMapper
+from boostlib.binning.matrix import DenseMatrix
 from boostlib.formulas.sampling import uniform_at
 from boostlib.formulas.splits import leaf_score, may_reach, round_for_ties, score_at
+from boostlib.runtime import loops
 from boostlib.runtime.instructions import add_lanes, use_widest_vectors
 from boostlib.runtime.methods import inline
-from boostlib.runtime.steps import Step
+from boostlib.runtime.pointers import MethodPointer
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 from boostlib.trees.layouts import GRADIENT, WEIGHT
@@ -18,6 +20,8 @@ from boostlib.trees.nodes import LEFT, RIGHT, UNSEEN, GrowingTree, bar_for, beat
 from boostlib.trees.search.sets import Categories, SetScanner
 
 COUNT = 2  # the lane of `CountedPairs`
+
+CHUNK = 4096  # rows that are listed at a time
 
 
 class Scanner(Struct):
@@ -30,7 +34,7 @@ class Scanner(Struct):
     offset: Array
     bins: Array  # the bin of each row of `prefix`
     categories: Categories
-    scan_sets: Step
+    scan_sets: MethodPointer
 
     def __init__(self, tree: GrowingTree, mapper: BinMapper, share: int) -> None:
         self.tree = tree
@@ -40,7 +44,7 @@ class Scanner(Struct):
         self.offset = aligned(tree.layout.lanes)
         self.bins = aligned(mapper.most_bins + 2, dtype=np.uint32)
         self.categories = Categories(self.prefix, self.bins)
-        self.scan_sets = Step(
+        self.scan_sets = MethodPointer(
             SetScanner(tree, mapper, share, self.categories).scan if mapper.most_codes else None
         )
 
@@ -366,3 +370,36 @@ class VectorScanner(Scanner):
 
 def scanner_for(tree: GrowingTree, mapper: BinMapper, share: int) -> Any:
     return (VectorScanner if tree.layout.is_wide else PairScanner)(tree, mapper, share)
+
+
+class ColumnSearch(Struct):
+    scanner: Scanner
+    matrix: DenseMatrix
+    listed: Array
+    histogram: Array  # all zero between uses
+
+    def __init__(self, scanner: Scanner, matrix: DenseMatrix) -> None:
+        self.scanner = scanner
+        self.matrix = matrix
+        self.listed = aligned(CHUNK + 1, dtype="u4")
+        self.histogram = aligned(matrix.mapper.most_bins, scanner.tree.layout.lanes)
+
+    def search(self, n: int, feature: int) -> None:
+        """Build one feature's histogram from its column, and scan it."""
+        tree, mapper, listed = self.scanner.tree, self.matrix.mapper, self.listed
+        layout, column, default = tree.layout, self.matrix.table[feature], mapper.default[feature]
+        stats = layout.table(tree.stats)
+        histogram = layout.table(self.histogram)[: mapper.missing_bin(feature) + 1]
+        for share in range(tree.team.size):
+            rows = tree.rows(n, share)
+            for first in range(0, len(rows), CHUNK):
+                count = 0
+                for row in rows[
+                    first : first + CHUNK
+                ]:  # listing the entries first spares an unpredictable branch
+                    listed[count] = row
+                    count += column[row] != default
+                for row in listed[:count]:
+                    layout.add(histogram[column[row]], layout.read(stats[row]))
+        self.scanner.scan_histogram(n, feature, histogram, False)
+        loops.clear(histogram)

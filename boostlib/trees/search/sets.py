@@ -6,18 +6,62 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.binning.mapper import BinMapper
-from boostlib.formulas.categories import FEW, PRIOR_ROWS, category_key, excess_gain, log_factorials, set_cost
+from boostlib.formulas.categories import (
+    FEW,
+    PRIOR_ROWS,
+    category_key,
+    dispersion,
+    excess_gain,
+    log_factorials,
+    set_cost,
+)
+from boostlib.formulas.elementary import log
 from boostlib.formulas.splits import ROUNDING, leaf_score, round_for_ties
-from boostlib.runtime import cells
+from boostlib.runtime import loops
 from boostlib.runtime.instructions import lowest_set_bit, use_widest_vectors
-from boostlib.runtime.lookup import set_bit
+from boostlib.runtime.loops import set_bit
 from boostlib.runtime.methods import inline
+from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 from boostlib.trees.layouts import GRADIENT, WEIGHT
 from boostlib.trees.nodes import GrowingTree, bar_for, beats
 
+_LN4 = float(log(4.0))
+
 RANKS = 64  # more categories share them, as values share bins. Sorting thousands took most of the time.
+
+
+class Dispersion(Struct):
+    tree: GrowingTree
+    reducer: Reducer
+
+    def __init__(self, tree: GrowingTree, reducer: Reducer) -> None:
+        self.tree = tree
+        self.reducer = reducer
+
+    def measure(self, n: int) -> None:
+        """Set the tree's σ, from its root n. One thread adds the rows in their order, as sums of floats need."""
+        tree, layout, root, total = self.tree, self.tree.layout, self.tree.nodes[n], self.tree.totals[n]
+        stats, repeats, variance = layout.table(tree.stats), tree.gradients.repeats, 0.0
+        for k in range(layout.outputs):
+            gg = gh = hh = 0.0
+            for i in range(len(stats)):
+                if layout.is_wide and tree.gradients.weight(i) == 0:  # its lanes were not written
+                    continue
+                g, h = float(stats[i, GRADIENT + k]), float(stats[i, layout.hessian_lane(k)])
+                share = 1 / repeats[i] if len(repeats) else 1.0  # m rows of g/m have the squares g²/m
+                gg += g * g * share
+                gh += g * h * share
+                hh += h * h * share
+            variance += dispersion(
+                gg, gh, hh, float(total[GRADIENT + k]), float(total[layout.hessian_lane(k)])
+            )
+        variance = self.reducer.total(max(variance, 0.0))
+        variance /= max(layout.outputs - 1, 1)  # the gradients of K classes have a fixed sum
+        if layout.is_entropy:  # 2·ln 2 times its gain is a χ² statistic, whatever the classes' shares
+            variance = hh / total[WEIGHT] / _LN4
+        tree.sigma = math.ldexp(math.sqrt(variance), root.h_shift // 2 - root.g_shift)
 
 
 class Categories(Struct):
@@ -119,8 +163,8 @@ class SetScanner(Struct):
         """Returns the number of ranks."""
         layout, used = self.tree.layout, min(self.found.count, RANKS)
         sums, rank_sums = layout.table(self.found.sums), layout.table(self.rank_sums)
-        cells.clear(rank_sums[:used])
-        cells.clear(self.rank_sizes[:used])
+        loops.clear(rank_sums[:used])
+        loops.clear(self.rank_sizes[:used])
         for i in range(self.found.count):
             layout.add(rank_sums[self.ranks[i]], layout.read(sums[i]))
             self.rank_sizes[self.ranks[i]] += 1
@@ -137,7 +181,7 @@ class SetScanner(Struct):
         sigma = math.ldexp(self.tree.sigma, node.g_shift - node.h_shift // 2) if has_many else 0.0
         top = bar = bar_for(node, self.tree.splits[self.share, n])
         best = size = 0
-        cells.clear(self.left)
+        loops.clear(self.left)
         for cut in range(1, self._add_up_ranks()):
             layout.add(self.left, layout.read(self.rank_sums[cut - 1]))
             size += self.rank_sizes[cut - 1]
@@ -170,7 +214,7 @@ class SetScanner(Struct):
         count, sums, left = self.found.count, self.found.sums, self.left
         top = bar = bar_for(self.tree.nodes[n], self.tree.splits[self.share, n])
         best = members = 0
-        cells.clear(left)
+        loops.clear(left)
         for step in range(1, 1 << (count - 1)):
             i = lowest_set_bit(step)
             members ^= 1 << i
@@ -206,8 +250,8 @@ class SetScanner(Struct):
         split.feature = found.feature
         split.bin = 0
         members, left, is_low = tree.sets[self.share, n], tree.lefts[self.share, n], self._lists_low(n, cut)
-        cells.clear(members)
-        cells.clear(left)
+        loops.clear(members)
+        loops.clear(left)
         for i in range(found.count):
             if (self.ranks[i] < cut) == is_low:
                 set_bit(members, found.bins[i])

@@ -7,8 +7,8 @@ from boostlib.binning.mapper import BinMapper
 from boostlib.binning.matrix import BinnedMatrix
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.instructions import take_next
-from boostlib.runtime.lookup import has_bit
-from boostlib.runtime.steps import locate
+from boostlib.runtime.loops import has_bit
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct, Structs
 from boostlib.runtime.threads import Threads
 from boostlib.runtime.views import aligned
@@ -107,12 +107,12 @@ class SortedSearch(Struct):
         for n in tree.batch():
             self.starts[n] = rows
             rows += tree.nodes[n].rows if tree.nodes[n].open else 0
-        tree.team.share(locate(self._label_rows), rows)
+        tree.team.run(address_of(self._label_rows), rows)
         self.shortest = np.inf
         for heaviest in self.heaviest:
             self.shortest = min(self.shortest, 1 / heaviest - 1e-6)
         self.cursor[0] = 0
-        tree.team.share(locate(self._do_tasks), 3 * len(self.columns.rows))
+        tree.team.run(address_of(self._do_tasks), 3 * len(self.columns.rows))
 
     def _label_rows(self, share: int) -> None:
         """Also find the greatest share of a child's least weight that a single row brings."""

@@ -15,16 +15,15 @@ from boostlib.arrays import Array
 from boostlib.binning.matrix import DenseMatrix
 from boostlib.formulas.splits import round_for_ties, safe_moves
 from boostlib.runtime.instructions import flat, prefetch, take_next
-from boostlib.runtime.lookup import count_below
+from boostlib.runtime.loops import count_below
 from boostlib.runtime.methods import inline
-from boostlib.runtime.steps import locate
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct, Structs
 from boostlib.runtime.views import aligned
 from boostlib.trees.features import FeatureSampler
 from boostlib.trees.layouts import GRADIENT, WEIGHT
 from boostlib.trees.nodes import GrowingTree, bar_for, beats
-from boostlib.trees.search.column import ColumnSearch
-from boostlib.trees.search.scan import scanner_for
+from boostlib.trees.search.scan import ColumnSearch, scanner_for
 from boostlib.trees.search.sorted import SortedColumns
 
 AHEAD = 32  # how many entries ahead to prefetch
@@ -178,9 +177,9 @@ class StreamingSearch(Struct):
                     self.heaviest[n] = lane
         self.cursors[0, 0] = 0
         self.cursors[1, 0] = first
-        tree.team.share(locate(self._route_rows), 5 * len(self.routes))
-        tree.team.share(locate(self._choose_features), np.inf)
-        tree.team.share(locate(self._choose_thresholds), 5 * len(self.routes))
+        tree.team.run(address_of(self._route_rows), 5 * len(self.routes))
+        tree.team.run(address_of(self._choose_features), np.inf)
+        tree.team.run(address_of(self._choose_thresholds), 5 * len(self.routes))
 
     def _route_rows(self, share: int) -> None:
         """Rows outside the open nodes add nothing, to the spare row of cells."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.sketch import Summary
+from boostlib.binning.sketch import QuantileSummary
 from boostlib.workbook.plots import panel, panels
 from boostlib.workbook.style import COLOURS
 
@@ -34,7 +34,7 @@ def weighted_cuts(x: Floats, weights: Mapping[str, Floats], cuts: Mapping[str, F
     axes[0].set(ylabel="share of the weight below $z$")
 
 
-def rank_band(summary: Summary, z: Floats, true_rank: Floats) -> None:
+def rank_band(summary: QuantileSummary, z: Floats, true_rank: Floats) -> None:
     """The true weight below each z, inside the band that a summary guarantees."""
     ax = panel(xlabel="value $z$", ylabel="weight below $z$")
     low, _, high = summary.bounds(z)

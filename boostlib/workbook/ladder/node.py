@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.datasets import make_friedman1
 
 from boostlib.arrays import Array, Floats
-from boostlib.runtime.lookup import words_for
+from boostlib.runtime.loops import words_for
 from boostlib.runtime.threads import spans
 
 BINS = 256

@@ -8,7 +8,7 @@ from boostlib.arrays import Array
 from boostlib.formulas.splits import leaf_score, may_reach
 from boostlib.runtime.compilation import jitable, kernel
 from boostlib.runtime.instructions import use_widest_vectors
-from boostlib.runtime.lookup import list_bits, set_bit
+from boostlib.runtime.loops import list_bits, set_bit
 from boostlib.workbook.ladder.node import BINS, SLOTS
 
 Found = tuple[float, int, int]  # the children's score, the feature, and the highest value that goes left

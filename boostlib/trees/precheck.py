@@ -19,7 +19,7 @@ ROWS, COUNT, REPEATED_ROWS = 0, 1, 2  # the tallies
 MIXED, FINE_G, FINE_H, TARGETS = 0, 1, 2, 3  # the findings
 
 
-class Survey(Struct):
+class Precheck(Struct):
     """The first row or two nearly always settle each question, so one thread asks them all."""
 
     tree: GrowingTree

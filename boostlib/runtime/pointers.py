@@ -21,7 +21,7 @@ _SIGNATURE = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, WORD])
 
 
 @intrinsic
-def locate(_: Any, method: Any) -> Any:
+def address_of(_: Any, method: Any) -> Any:
     """The addresses of a method's machine code and of its struct."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -38,7 +38,7 @@ def locate(_: Any, method: Any) -> Any:
 
 @intrinsic
 def call(_: Any, code: Any, struct: Any, i: Any) -> Any:
-    """Call what `locate` found."""
+    """Call what `address_of` found."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         function = builder.inttoptr(args[0], _SIGNATURE.as_pointer())
@@ -49,7 +49,7 @@ def call(_: Any, code: Any, struct: Any, i: Any) -> Any:
 
 @kernel
 def _locate(method: Any) -> tuple[int, int]:
-    return locate(method)
+    return address_of(method)
 
 
 class _Method:
@@ -60,7 +60,7 @@ class _Method:
         self._numba_type_ = MethodType(method.__self__._numba_type_, method.__func__)
 
 
-class Step(Struct):
+class MethodPointer(Struct):
     """A struct's method, compiled."""
 
     code: int
@@ -78,7 +78,7 @@ class Step(Struct):
             call(self.code, self.struct, i)
 
 
-class PythonStep(Step):
+class PythonPointer(MethodPointer):
     """A function that stays in Python. It must not raise."""
 
     def __init__(self, function: Callable[[int], None]) -> None:

@@ -3,17 +3,18 @@
 from typing import Any
 
 from boostlib.arrays import Array, Floats
-from boostlib.formulas import losses
+from boostlib.formulas import losses, ranking
 from boostlib.objectives.base import Objective
-from boostlib.objectives.classification import Logistic, LogOdds
+from boostlib.objectives.classification import Logistic, LogOdds, Pairwise, Softmax
 from boostlib.objectives.log_mean import Gamma, Poisson, Tweedie
 from boostlib.objectives.quantiles import Quantiles
-from boostlib.objectives.regression import PseudoHuber, Squared
+from boostlib.objectives.regression import Huber, PseudoHuber, Squared
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 
 OBJECTIVES: dict[type, type[Objective]] = {
     losses.SquaredError: Squared,
+    losses.HuberLoss: Huber,
     losses.PseudoHuberLoss: PseudoHuber,
     losses.SideBySide: Quantiles,
     losses.PoissonLoss: Poisson,
@@ -22,15 +23,27 @@ OBJECTIVES: dict[type, type[Objective]] = {
     losses.LogLoss: Logistic,
     losses.ProbabilityLoss: Logistic,
     losses.ExponentialLoss: LogOdds,
+    losses.SoftmaxLoss: Softmax,
+    ranking.PairwiseLoss: Pairwise,
+    ranking.NdcgLoss: Pairwise,
 }
 
 
-def objective_kind(loss: Any) -> type[Objective]:
+def objective_class(loss: Any) -> type[Objective]:
     """A loss that is not listed gets the general objective."""
     return OBJECTIVES.get(type(loss), Objective)
 
 
 def objective_for(
-    loss: Any, y: Array, threads: Threads, reducer: Reducer, w: Floats | None = None
+    loss: Any,
+    y: Array,
+    threads: Threads,
+    reducer: Reducer | None = None,
+    w: Floats | None = None,
+    **options: Any,
 ) -> Objective:
-    return objective_kind(loss)(loss, y, threads, reducer, w)
+    """The objective that trains `loss` on the targets y.
+
+    `options` are the further fields of its class: `classes` for `Softmax`, and `quantile` for `Huber`.
+    """
+    return objective_class(loss)(loss, y, threads, reducer or Reducer(), w, **options)

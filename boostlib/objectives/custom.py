@@ -1,13 +1,19 @@
 """Losses of the user's own. A slip in one would train a poor model silently, so they are watched."""
 
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas import losses
-from boostlib.formulas.links import INVERSE_LINKS
+from boostlib.formulas.losses import INVERSE_LINKS
+from boostlib.objectives.base import Objective
+from boostlib.runtime.threads import Threads
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,10 @@ class CheckedLoss:
     @property
     def link(self) -> str:
         return link_of(self.own)
+
+    @property
+    def has_own_leaves(self) -> bool:
+        return hasattr(self, "leaf")
 
     def __getattr__(self, name: str) -> Any:
         """The two optional methods, `start` and `leaf`, where the loss has them."""
@@ -98,3 +108,18 @@ class UnsavedLoss:
         )
 
     loss = derivatives
+
+
+class FunctionObjective(Objective):
+    """There is no loss to search or to guard a step with. So it starts and steps as XGBoost does."""
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], y: Floats, start: float, threads: Threads) -> Objective:
+        name = getattr(function, "__name__", "objective")
+        if "sample_weight" in inspect.signature(function).parameters:  # the grower applies the real ones
+            function = partial(function, sample_weight=np.ones(len(y)))
+        loss: Any = SimpleNamespace(__name__=name, derivatives=function, start=lambda y, w: start)
+        return cls(CheckedLoss(loss, second_order=True), y, threads)
+
+    def _safe_step(self, F: Floats) -> float:
+        return np.inf
