@@ -49,4 +49,4 @@ if __name__ == "__main__":
         for name, frame in tables().items():
             frame.to_csv(path := Path(folder, "table.csv"), index=False)
             rows.append([name, *times(path)])
-    print(table(["Table", "Time", "Over pandas'", "Over pandas' with the same types"], rows))
+    print(table(["Table", "Time", "Ratio to pandas", "Ratio to pandas with the same types"], rows))
