@@ -9,15 +9,14 @@ from typing import Any
 from boostlib import __version__
 from boostlib.cli.predict import predict
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
-from boostlib.experiments import published, reproducing
+from boostlib.experiments import published, tables
 from boostlib.experiments.comparison import predict_line, run_comparison
-from boostlib.experiments.grid import Grid, read_grid
 from boostlib.experiments.records import MODEL_FILE
-from boostlib.experiments.reports import tables
-from boostlib.experiments.reports.wording import command_line
-from boostlib.experiments.sweep import run_sweep
-from boostlib.experiments.sweep_report import summary, write_report
+from boostlib.experiments.sweeps.grid import Grid, read_grid
+from boostlib.experiments.sweeps.report import summary, write_report
+from boostlib.experiments.sweeps.sweep import run_sweep
 from boostlib.experiments.templates import copy_workbook
+from boostlib.experiments.wording import command_line
 from boostlib.io.files import TableOptions
 from boostlib.notebook_tools.execution import NotebookError
 from boostlib.parsing.dates import ORDERS
@@ -108,13 +107,13 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
 
 def _experiments(arguments: argparse.Namespace) -> int:
     for grid in _published_grids(arguments):
-        reproducing.regenerate(grid, arguments.missing)
+        published.regenerate(grid, arguments.missing)
         print(published.RECORDS / grid.name)
     return 0
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    verdicts = [reproducing.verify(grid) for grid in _published_grids(arguments)]
+    verdicts = [published.verify(grid) for grid in _published_grids(arguments)]
     return 0 if all(verdicts) else 1
 
 

@@ -16,22 +16,35 @@ import joblib
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.datasets.images import submission_csv
 from boostlib.estimators.parameters import FLAG
-from boostlib.experiments.candidates import QUICK_ROWS, for_tables
+from boostlib.experiments import tables
 from boostlib.experiments.experiment import Experiment
-from boostlib.experiments.folders import digest, write_result
 from boostlib.experiments.models import unknown
-from boostlib.experiments.points import thread_limits
 from boostlib.experiments.published import published_grid
-from boostlib.experiments.records import MODEL_FILE, VERDICT_FILE, Record, read_record, record_text, unpack
-from boostlib.experiments.reports import tables
-from boostlib.experiments.reports.wording import command_line
+from boostlib.experiments.records import (
+    MODEL_FILE,
+    VERDICT_FILE,
+    Record,
+    digest,
+    read_record,
+    record_text,
+    unpack,
+    write_result,
+)
+from boostlib.experiments.sweeps.workers import thread_limits
 from boostlib.experiments.templates import keep_cells, read_template, with_html
 from boostlib.experiments.training import check, train
+from boostlib.experiments.wording import command_line
 from boostlib.notebook_tools.execution import execute_notebook
 
 QUICK_ROUNDS = {"gbdt": 10, "adaboost": 20, "newton": 10, "vector": 50}
 PILOT_ROWS = 10_000
 _PREDICT_IN_NOTEBOOK = f"    boostlib predict {MODEL_FILE} NEW_ROWS.csv"
+PATIENCE = 30
+SMALL, LARGE = 1000, 50_000  # rows
+MANY_CLASSES = 10  # a round grows a tree for each, so more get larger steps and fewer rounds
+QUICK_ROWS = 2000
+# A limit makes AutoBoost's model depend on the machine, so a table of few cells, which is quick anyway, gets none.
+QUICK_SECONDS, QUICK_CELLS = 3, 50_000
 
 
 class Run(NamedTuple):
@@ -164,3 +177,28 @@ def folder_name(dataset: Dataset, own_data: bool, quick: bool, template: Path | 
 
 def _slug(file_name: str) -> str:
     return re.sub(r"\W+", "-", Path(file_name).stem.lower()).strip("-")[:40]
+
+
+def for_tables(dataset: Dataset, quick: bool) -> dict[str, dict[str, Any]]:
+    """General settings, with more rounds than most tables need, so that early stopping decides."""
+    n_classes = len(dataset.classes or ())
+    has_many_classes = n_classes > MANY_CLASSES
+    shared = {
+        "n_estimators": 150 if has_many_classes else 300 if len(dataset.y) < SMALL else 1000,
+        "early_stopping_rounds": PATIENCE,
+        "eval_metric": "log_loss" if n_classes else "rmse",
+        "learning_rate": 0.3 if quick else 0.15 if has_many_classes else 0.1,
+        "max_depth": 6 if len(dataset.y) >= LARGE else 5,
+    }
+    leaves = {"min_samples_leaf": min(5, 1 + len(dataset.y) // 20)}
+    sampled = {"subsample": 0.8}
+    if n_classes:
+        adaboost = {"algorithm": "MH", "n_estimators": 300, **leaves}
+    else:  # the trees are not added up, so each must be able to fit the target alone
+        adaboost = {"n_estimators": 200, "max_depth": 10, "loss": "exponential", "learning_rate": 0.3}
+    return {
+        "gbdt": shared | sampled | leaves | {"max_features": 0.5},
+        "adaboost": shared | adaboost,
+        "newton": shared | sampled | {"colsample_bynode": 0.5},
+        "auto": {"time_limit": QUICK_SECONDS} if quick and dataset.X.size > QUICK_CELLS else {},
+    }

@@ -1,14 +1,84 @@
-"""Losses on held-out rows, with 95% intervals that count a group of rows as one draw."""
+"""Scores of held-out rows, their 95% intervals, and tests of whether two models differ by more than luck."""
 
-from typing import NamedTuple
+import contextlib
+import math
+from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, special, stats
+from sklearn.metrics import f1_score, r2_score, recall_score
 
 from boostlib.arrays import Array, Floats
-from boostlib.experiments.significance import LEVEL, student_reach
+from boostlib.formulas import metrics
+from boostlib.objectives.metrics import for_numbers
 
+METRICS = {"classification": ("error", "log_loss"), "regression": ("rmse", "mae")}  # those that have curves
+_LIKELIHOODS = ("poisson-nloglik", "gamma-nloglik", "gamma-deviance", "tweedie-nloglik@1.5")
+ALL_METRICS = {
+    "classification": (*METRICS["classification"], "auc", "aucpr", "brier", "balanced_error", "f1"),
+    "regression": (*METRICS["regression"], "r2", "mape", "rmsle", *_LIKELIHOODS),
+}
+SYNONYMS = {"logloss": "log_loss", "mlogloss": "log_loss", "merror": "error"}  # XGBoost's names
 LEAST_PROBABILITY = 1e-15
+LEVEL = 0.05
+
+
+def loss_of(record: Mapping[str, Any], metric: str) -> float:
+    """A record's validation score, negated if higher is better. It is infinite if the record has none."""
+    sign = -1 if metric in ("auc", "aucpr", "f1", "r2") else 1
+    return sign * record["metrics"].get(f"validation_{metric}", sign * math.inf)
+
+
+def log_loss_name(n_classes: int) -> str:
+    """The log loss as an `eval_metric`."""
+    return "logloss" if n_classes == 2 else "mlogloss"
+
+
+def answers(output: Floats) -> Array:
+    """The predicted numbers, or the likeliest classes."""
+    return output if output.ndim == 1 else output.argmax(axis=1)
+
+
+def measure(
+    y: Array, output: Floats, names: Iterable[str], predicted: Array | None = None
+) -> dict[str, float]:
+    """Those of the metrics that these rows have. An AUC needs two classes, for one, and mape no target of 0."""
+    if not np.isfinite(output).all():
+        raise ValueError("The model diverged: some of its predictions are not finite.")
+    scores = {}
+    for name in names:
+        with contextlib.suppress(ValueError):
+            scores[name] = float(score(name, y, output, predicted))
+    return scores
+
+
+def score(name: str, y: Array, output: Floats, predicted: Array | None = None) -> float:
+    """Raises ValueError if the metric is not defined for these rows. By default the likeliest class is predicted."""
+    w, is_binary = np.ones(len(y)), output.shape[1:] == (2,)
+    predicted = answers(output) if predicted is None else predicted
+    match name:
+        case "error":
+            return np.mean(predicted != y)
+        case "log_loss":
+            return row_losses(y, output).mean()
+        case "auc":
+            return metrics.multiclass_auc(y, output, w)
+        case "aucpr":
+            return metrics.aucpr(y, output[:, 1], w) if is_binary else metrics.multiclass_aucpr(y, output, w)
+        case "brier":
+            squares = (output - np.eye(output.shape[1])[y]) ** 2
+            return squares.sum(axis=1).mean() / (2 if is_binary else 1)
+        case "balanced_error":
+            return 1 - recall_score(y, predicted, labels=np.unique(y), average="macro")
+        case "f1":
+            return f1_score(y, predicted, average="binary" if is_binary else "macro", zero_division=0)
+        case "r2" if np.ptp(y):
+            return r2_score(y, output)
+        case "r2":
+            raise ValueError("The metric 'r2' needs targets that differ.")
+    return for_numbers(SimpleNamespace(y=y, w=w))[name](output)
 
 
 class Estimate(NamedTuple):
@@ -82,3 +152,58 @@ def _reach(values: Floats, groups: Array) -> float:
         return np.nan
     standard_error = np.sqrt(count / (count - 1)) * linalg.norm(sums) / len(values)
     return student_reach(standard_error, count - 1)
+
+
+class Difference(NamedTuple):
+    """A mean difference, its 95% interval, and the p-value of its being 0."""
+
+    mean: float
+    low: float
+    high: float
+    p: float
+
+
+def over_folds(d: Floats, overlap: float) -> Difference:
+    """From the difference on each split. `overlap` is the validation rows over the other rows.
+
+    Splits share rows, so their differences are not independent. Nadeau and Bengio (2003) widen the variance.
+    """
+    return _student(d.mean(), d.var(ddof=1) * (1 / len(d) + overlap), len(d) - 1)
+
+
+def over_splits_and_rows(d: Floats) -> Difference:
+    """From the difference for each split (down) and each test row or block of rows (across).
+
+    Either may have been lucky, so the two variances add. The degrees of freedom are Satterthwaite's.
+    """
+    means = d.mean(axis=1), d.mean(axis=0)
+    variances = np.array([own.var(ddof=1) / len(own) for own in means])
+    shares = variances / (variances.sum() or 1)
+    return _student(d.mean(), variances.sum(), 1 / ((shares**2 / (np.array(d.shape) - 1)).sum() or 1))
+
+
+def over_data_sets(a: Floats, b: Floats) -> float:
+    """Wilcoxon's signed-rank test. The differences are relative, because each data set has its own scale."""
+    sizes = np.abs(a) + np.abs(b)
+    d = (a - b) / np.where(sizes, sizes, 1)
+    return float(stats.wilcoxon(d[d != 0]).pvalue) if d.any() else 1.0
+
+
+def holm(p: Floats) -> Floats:
+    """P-values so raised that the chance of any false finding among them is at most the level."""
+    order, raised = np.argsort(p), np.empty(len(p))
+    raised[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return raised.clip(max=1)
+
+
+def student_reach(standard_error: float, freedom: float) -> float:
+    """Half the width of Student's interval."""
+    return float(stats.t.ppf(1 - LEVEL / 2, freedom) * standard_error)
+
+
+def _student(mean: float, variance: float, freedom: float) -> Difference:
+    if not variance:
+        return Difference(mean, mean, mean, float(mean == 0))
+    error = np.sqrt(variance)
+    reach = student_reach(error, freedom)
+    return Difference(mean, mean - reach, mean + reach, 2 * stats.t.sf(abs(mean) / error, freedom))

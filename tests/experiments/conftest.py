@@ -10,9 +10,9 @@ import pytest
 from boostlib.cli import main
 from boostlib.datasets import load_dataset
 from boostlib.datasets.sources import ALL_OPTIONS
-from boostlib.experiments import sweep, sweep_report
 from boostlib.experiments.experiment import Experiment
-from boostlib.experiments.points import Outcome, Runner, Workshop
+from boostlib.experiments.sweeps import report, sweep
+from boostlib.experiments.sweeps.workers import Outcome, Runner, Workshop
 from boostlib.experiments.training import train
 
 # Names that a page, a plot or a spreadsheet could take for markup, mathematics or a formula.
@@ -82,7 +82,7 @@ def trained(monkeypatch):
 @pytest.fixture
 def quickly(trained, monkeypatch, capsys):
     """Run `boostlib sweep` without kernels, and return the folder of its report."""
-    monkeypatch.setattr(sweep_report, "execute_notebook", lambda notebook, *_, **__: notebook)
+    monkeypatch.setattr(report, "execute_notebook", lambda notebook, *_, **__: notebook)
 
     def quickly(*arguments, status=0):
         assert main(["sweep", *arguments]) == status

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from boostlib.experiments.metrics import ALL_METRICS, loss_of, measure
+from boostlib.experiments.scores import ALL_METRICS, loss_of, measure
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from boostlib.experiments import scores
-from boostlib.experiments.reports.tables import as_csv
+from boostlib.experiments.tables import as_csv
 
 RANDOM = np.random.default_rng(0)
 ALONE = np.arange(80)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from boostlib.experiments.significance import holm, over_data_sets, over_folds, over_splits_and_rows
+from boostlib.experiments.scores import holm, over_data_sets, over_folds, over_splits_and_rows
 
 
 def test_without_overlap_the_test_of_folds_is_students():

@@ -8,7 +8,7 @@ from boostlib.cli import main
 from boostlib.datasets import load_dataset
 from boostlib.experiments import read_records
 from boostlib.experiments.experiment import Experiment
-from boostlib.experiments.grid import read_grid
+from boostlib.experiments.sweeps.grid import read_grid
 from boostlib.experiments.training import train
 
 NAMES = ['a "b" [c]: <d>', "at", "day", "new"]

@@ -10,9 +10,9 @@ from boostlib.datasets import load_dataset
 from boostlib.experiments import load_records, read_records, tables
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import TITLES
+from boostlib.experiments.published import differences
 from boostlib.experiments.records import labels_and_predictions, save_record
-from boostlib.experiments.reports.ranking import ranking
-from boostlib.experiments.reproducing import differences
+from boostlib.experiments.sweeps.ranking import ranking
 from boostlib.experiments.training import check, retrain, retrain_fingerprint, train
 
 FOR_TABLES = [name for name in TITLES if name not in ("strokes", "auto")]  # for images; without rounds

@@ -1,4 +1,7 @@
-"""Adaptive search. Optuna proposes each setting from the scores so far, so the records are all its state."""
+"""Random and adaptive search: the values that a parameter may take, and how the next setting is proposed.
+
+Optuna proposes each setting from the scores so far, so a search has no state but its records.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,14 +9,66 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+from scipy import stats
+
 from boostlib.experiments.experiment import Experiment, Repetition
-from boostlib.experiments.folders import digest
-from boostlib.experiments.space import Range, Values, extremes
+from boostlib.experiments.records import digest
 
 RANDOM_START = 6  # settings that are drawn blindly
 _GUIDED_TRIES, _TRIES = 3, 100  # at a setting that is new
 
 Setting = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Range:
+    """The numbers between two ends, which are included. Whole ends give whole numbers."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
+    def rounded(self, value: float) -> float:
+        """A value that reads well in a table."""
+        return math.floor(value) if self.is_whole else min(max(float(f"{value:.3g}"), self.low), self.high)
+
+
+Values = Range | list[Any]
+
+
+def read_values(section: str, name: str, given: Any) -> Values:
+    match given:
+        case [_, *_]:
+            return list(given)
+        case {"low": int() | float() as low, "high": int() | float() as high, **rest} if (
+            rest in ({}, {"log": True}, {"log": False})
+            and (0 if rest.get("log") else -math.inf) < low < high < math.inf
+        ):
+            return Range(low, high, bool(rest.get("log")))
+    raise ValueError(
+        f"In [{section}], {name} must be a list, or a range such as {{ low = 0.01, high = 1.0, log = true }} "
+        f"with low < high (and 0 < low for log), not {given!r}."
+    )
+
+
+def draw(values: Values, generator: np.random.RandomState) -> Any:
+    if isinstance(values, list):
+        return values[generator.randint(len(values))]
+    low, top = values.low, values.high + values.is_whole
+    spread = stats.loguniform(low, top) if values.log else stats.uniform(low, top - low)
+    return values.rounded(spread.rvs(random_state=generator))
+
+
+def extremes(values: Values) -> list[Any]:
+    """The values to check. If a range's ends are allowed, so is all of it."""
+    if isinstance(values, list):
+        return values
+    return [values.low, values.high] if values.is_whole else [float(values.low), float(values.high)]
 
 
 @dataclass(frozen=True)

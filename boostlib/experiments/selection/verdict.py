@@ -8,9 +8,9 @@ import pandas as pd
 from boostlib.datasets.table import is_named_as_id
 from boostlib.datasets.targets import could_be_codes
 from boostlib.experiments import scores
-from boostlib.experiments.contest import Contest, Entrant
-from boostlib.experiments.reports.wording import Prose, amount, listed, option, percent
 from boostlib.experiments.scores import Estimate, row_losses
+from boostlib.experiments.selection.choosing import Contest, Entrant
+from boostlib.experiments.wording import Prose, amount, listed, option, percent
 
 FEW_DRAWS = 30
 _LEAST_DRAWS = 5  # fewer can agree by luck, and so look precise

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import friedmanchisquare
 
-from boostlib.experiments.metrics import METRICS, loss_of
 from boostlib.experiments.records import Record, as_frame, flat_parameters
-from boostlib.experiments.reports.tables import describe
-from boostlib.experiments.significance import LEVEL, holm, over_data_sets, over_folds
+from boostlib.experiments.scores import LEVEL, METRICS, holm, loss_of, over_data_sets, over_folds
+from boostlib.experiments.tables import describe
 
 Group = list[Record]  # of one setting, on each split
 _SPLIT = ("random_state", "fold")

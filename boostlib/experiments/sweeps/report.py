@@ -1,4 +1,4 @@
-"""The Python code that builds a sweep's winner."""
+"""What a finished sweep leaves its reader: the ranking, the script that fits the winner, and the report."""
 
 import math
 import os
@@ -7,16 +7,68 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from boostlib.datasets.examples import is_sample
 from boostlib.datasets.sources import PATH_OPTIONS
+from boostlib.experiments.comparison import submission
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import PEERS, PRESETS, new_model
-from boostlib.experiments.records import MODEL_FILE, Record
+from boostlib.experiments.records import MODEL_FILE, Record, write_result
+from boostlib.experiments.sweeps import ranking
+from boostlib.experiments.sweeps.sweep import Sweep
+from boostlib.experiments.tables import as_csv
+from boostlib.experiments.templates import keep_cells, read_template, with_html
+from boostlib.notebook_tools.execution import execute_notebook
 
+_SHOWN_RANKS = 20
 _OF_PEERS: dict[str, dict[str, Any]] = {
     "lightgbm": {"verbose": -1},
     "catboost": {"verbose": False, "allow_writing_files": False},
 }
+
+
+def write_report(sweep: Sweep) -> list[Path]:
+    """Write the ranking and execute the report notebook. Return the files for the reader."""
+    contests = ranking.by_data(sweep.records, sweep.plan.rank_by)
+    options = {name: seen_from(sweep.folder, own) for name, own in sweep.plan.options.items()}
+    tables = {contest.name: ranking.ranking(contest.records, contest.rank_by) for contest in contests}
+    notebook = read_template("report")
+    if len(contests) > 1:
+        files = {"ranking.csv": as_csv(pd.concat(tables, names=["data"]))}
+        files["mean_ranks.csv"] = as_csv(ranking.mean_ranks(contests))
+    else:
+        (only,) = contests
+        keep_cells(notebook, set())
+        files = submission(only.winner[0]) | {"ranking.csv": as_csv(tables[only.name])}
+        files["winner.py"] = code(only.winner, options.get(only.name, options.get("", {})))
+    parameters = {
+        "folder": "points",
+        "rank_by": sweep.plan.rank_by,
+        "datasets": options,
+        "failures": sweep.failures,
+    }
+    files |= with_html(execute_notebook(notebook, parameters, cwd=sweep.folder), "report")
+    write_result(sweep.folder, sweep.result, files)
+    return [sweep.folder / name for name in files]
+
+
+def summary(sweep: Sweep) -> str:
+    contests = ranking.by_data(sweep.records, sweep.plan.rank_by)
+    verdicts = [ranking.verdict(contest) for contest in contests]
+    if len(contests) > 1:
+        table, order = ranking.mean_ranks(contests), "mean rank"
+        verdicts.append(ranking.overall_verdict(contests))
+    else:
+        table, order = (
+            ranking.ranking(sweep.records, contests[0].rank_by),
+            f"validation {contests[0].rank_by}",
+        )
+    heading = f"The best {min(len(table), _SHOWN_RANKS)} of {len(table)} by {order}:"
+    rows = (
+        table.head(_SHOWN_RANKS).reset_index().to_string(index=False, float_format="{:.4g}".format, na_rep="")
+    )
+    return "\n\n".join([heading, rows, "\n".join(verdicts)])
 
 
 def code(group: Sequence[Record], options: Mapping[str, Any]) -> str:
@@ -34,7 +86,7 @@ def code(group: Sequence[Record], options: Mapping[str, Any]) -> str:
         maker = type(new_model(name, group[0]["data"]["task"])).__name__
         build = _call(maker, _OF_PEERS.get(name, {}) | settings)
     imports = [f"from {module} import {maker}", "from boostlib.datasets import load_dataset"]
-    imports += ["from boostlib.experiments.folders import set_aside"]
+    imports += ["from boostlib.experiments.records import set_aside"]
     groups = ""
     if name not in PEERS and options.keys() & {"group", "time"}:
         imports += ["from boostlib.experiments.training import own_groups"]

@@ -18,9 +18,9 @@ from boostlib.experiments import load_records, read_records
 from boostlib.experiments.experiment import Experiment, Repetition
 from boostlib.experiments.models import PEERS
 from boostlib.experiments.records import labels_and_predictions
-from boostlib.experiments.reports import influence, ranking, recipe
-from boostlib.experiments.search import Search, Trial
-from boostlib.experiments.space import Range
+from boostlib.experiments.sweeps import figures as sweep_figures
+from boostlib.experiments.sweeps import ranking, report
+from boostlib.experiments.sweeps.search import Range, Search, Trial
 from boostlib.experiments.training import train
 from boostlib.resources import resource
 
@@ -113,7 +113,7 @@ def test_the_influence_of_a_parameter_is_its_mean_effect():
         for b in ("x", [1, 2])
         for c in (0.1, 0.2, 0.3)
     ]
-    table = influence.influences(records, "rmse").loc["second-order", "influence"]
+    table = sweep_figures.influences(records, "rmse").loc["second-order", "influence"]
     assert table.to_dict() == pytest.approx({"a": 1.5, "b": 0.5, "c": 0}, abs=1e-6)
 
 
@@ -122,7 +122,7 @@ def test_the_winners_code_builds_the_model_that_was_scored(model, table):
     options = {"data": str(table), "target": "kind"}
     dataset, settings = load_dataset(**options), {"n_estimators": 300, "max_depth": 2}
     record = train(Experiment(model, settings, validation=0, score_test=True, max_seconds=0.02), dataset)
-    Path("winner.py").write_text(recipe.code([record], options))
+    Path("winner.py").write_text(report.code([record], options))
     runpy.run_path("winner.py")
     saved = joblib.load("model.pkl") if model in PEERS else load_model("model.json")
     rows = pd.read_csv(table).iloc[dataset.X_test.index - 2, ::-1]  # as pandas reads them, in another order

@@ -12,10 +12,9 @@ from sklearn.model_selection import ParameterGrid
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
 from boostlib.estimators.parameters import POSITIVE, integer
 from boostlib.experiments.experiment import Experiment, Repetition
-from boostlib.experiments.metrics import ALL_METRICS, SYNONYMS
 from boostlib.experiments.models import unknown
-from boostlib.experiments.search import Budget, Search
-from boostlib.experiments.space import draw, read_values
+from boostlib.experiments.scores import ALL_METRICS, SYNONYMS
+from boostlib.experiments.sweeps.search import Budget, Search, draw, read_values
 
 MAX_POINTS = 10_000
 MAX_BYTES = 1_000_000

@@ -1,7 +1,7 @@
 import pytest
 
 from boostlib.cli import main
-from boostlib.experiments.grid import read_grid
+from boostlib.experiments.sweeps.grid import read_grid
 from boostlib.resources import resource
 
 

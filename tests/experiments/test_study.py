@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from boostlib.experiments import across, study
+from boostlib.experiments import study
 
 NOISE = np.random.default_rng(0).normal(size=(3, 3, 50)) / 100
 
@@ -19,10 +19,10 @@ def test_a_star_needs_a_gap_on_every_split_and_an_absent_method_is_blank():
     unlucky_once = 1 + np.array([[0.6], [0], [0]]) + NOISE[2]
     first = {"a": repeats(1 + NOISE[0]), "b": repeats(1.1 + NOISE[1]), "c": repeats(unlucky_once)}
     tables = {"first": first, "second": {"a": repeats(4 + NOISE[0]), "b": repeats(2 + NOISE[1])}}
-    assert across.excess(tables).loc["first"].tolist() == pytest.approx([0, 10, 20], abs=0.3)
-    assert across.behind(tables).to_numpy().tolist() == [[False, True, False], [True, False, False]]
-    assert across.standings(tables).loc["second", ["lowest loss", "b", "c"]].tolist() == ["2", "best", ""]
-    assert across.mean_ranks(tables)["mean rank"].to_dict() == {"a": 1.5, "b": 1.5}
+    assert study.excess(tables).loc["first"].tolist() == pytest.approx([0, 10, 20], abs=0.3)
+    assert study.behind(tables).to_numpy().tolist() == [[False, True, False], [True, False, False]]
+    assert study.standings(tables).loc["second", ["lowest loss", "b", "c"]].tolist() == ["2", "best", ""]
+    assert study.mean_ranks(tables)["mean rank"].to_dict() == {"a": 1.5, "b": 1.5}
 
 
 def test_each_split_chooses_by_its_validation_error_and_never_by_the_test_error():

@@ -9,14 +9,13 @@ from sklearn import inspection, metrics
 from boostlib import GBDTRegressor
 from boostlib.datasets import load_dataset
 from boostlib.experiments import comparison
-from boostlib.experiments.contest import final_model, run_contest
-from boostlib.experiments.cross_validation import choose_folds, judged, validate
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.records import pack
-from boostlib.experiments.reports import drivers, mistakes, standings
-from boostlib.experiments.reports.verdict import verdict
-from boostlib.experiments.reports.wording import amount, option, percent
+from boostlib.experiments.selection import report
+from boostlib.experiments.selection.choosing import choose_folds, final_model, judged, run_contest, validate
+from boostlib.experiments.selection.verdict import verdict
 from boostlib.experiments.training import fit_options
+from boostlib.experiments.wording import amount, option, percent
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(600, 3)).round(3), columns=list("abc"))
@@ -110,9 +109,9 @@ def test_the_verdicts_figures_are_the_winners_on_the_test_rows(load):
     assert f"the {ill.sum()} rows of class 'ill' it finds {(p[ill] > 0.5).sum()}," in text
     assert f"commonest class is right for {1 - ill.mean():.1%}" in text
     assert (
-        mistakes.thresholds(contest).at["30%", "precision"] == f"{metrics.precision_score(ill, p >= 0.3):.1%}"
+        report.thresholds(contest).at["30%", "precision"] == f"{metrics.precision_score(ill, p >= 0.3):.1%}"
     )
-    explanation = drivers.explain(contest)
+    explanation = report.explain(contest)
     assert explanation.sizes.index[0] == "a"
     assert np.corrcoef(explanation.rows.a, explanation.shap[:, 0, 0])[0, 1] > 0.8  # towards the rare class
 
@@ -140,7 +139,7 @@ def test_partial_dependence_agrees_with_scikit_learn():
     rows = X[:100].assign(town=pd.Categorical(["ulm", "bonn"] * 50))
     model = GBDTRegressor(n_estimators=10).fit(rows, rows.a * rows.b + (rows.town == "ulm"))
     for name in ("a", "town"):
-        grid, means = drivers.partial_dependence(model, rows, name)
+        grid, means = report.partial_dependence(model, rows, name)
         expected = inspection.partial_dependence(
             model, rows, [name], custom_values={name: list(grid)}, categorical_features=["town"]
         )
@@ -169,18 +168,18 @@ AWKWARD = {
 def test_an_awkward_table_gets_every_part_of_the_report_and_no_praise(load, name):
     dataset = load(AWKWARD[name])
     contest = contest_of(dataset, ["gbdt", "adaboost"])
-    explanation = drivers.explain(contest)
-    draw = mistakes.two_classes if contest.is_binary else mistakes.several_classes
-    (draw if dataset.classes else mistakes.residuals)(contest)
-    standings.losses(contest)
-    drivers.contributions(explanation)
-    drivers.dependence(explanation)
+    explanation = report.explain(contest)
+    draw = report.two_classes if contest.is_binary else report.several_classes
+    (draw if dataset.classes else report.residuals)(contest)
+    report.losses(contest)
+    report.contributions(explanation)
+    report.dependence(explanation)
     plt.close("all")
     parts = (
         verdict(contest),
-        standings.table(contest),
-        standings.columns(dataset),
-        drivers.summary(explanation),
+        report.table(contest),
+        report.columns(dataset),
+        report.summary(explanation),
     )
     assert "nan" not in " ".join(map(str, parts)).lower()
     assert "are rough" in str(parts[0])

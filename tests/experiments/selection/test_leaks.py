@@ -4,7 +4,7 @@ import pytest
 from sklearn import datasets
 
 from boostlib.datasets import Dataset, load_adult, load_bike_sharing, load_dataset
-from boostlib.experiments.leaks import find_leaks
+from boostlib.experiments.selection.leaks import find_leaks
 from boostlib.resources import resource
 
 N = 500

@@ -13,9 +13,10 @@ import pytest
 
 from boostlib.cli import main
 from boostlib.datasets import load_dataset
-from boostlib.experiments import experiment, load_records, read_records, records, sweep
-from boostlib.experiments.grid import read_grid
-from boostlib.experiments.points import Materials, here
+from boostlib.experiments import experiment, load_records, read_records, records
+from boostlib.experiments.sweeps import sweep
+from boostlib.experiments.sweeps.grid import read_grid
+from boostlib.experiments.sweeps.workers import Materials, here
 from boostlib.experiments.training import train
 from boostlib.resources import resource
 

@@ -1,0 +1,1 @@
+"""`boostlib sweep`: running every setting of a grid or a search, and ranking them."""

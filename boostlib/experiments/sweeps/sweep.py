@@ -1,0 +1,337 @@
+"""`boostlib sweep`: check the grid, run the points that are not finished, and keep each one's record."""
+
+import math
+import os
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import joblib
+import nbformat
+import numpy as np
+from nbformat import NotebookNode
+from tqdm import tqdm
+
+from boostlib.datasets import Dataset, load_dataset
+from boostlib.datasets.examples import is_sample
+from boostlib.datasets.sources import PATH_OPTIONS, data_files
+from boostlib.experiments.experiment import Experiment
+from boostlib.experiments.records import (
+    SUPERSEDED,
+    Record,
+    claim,
+    digest,
+    flat_parameters,
+    make_room,
+    read_record,
+    save_record,
+    set_aside,
+)
+from boostlib.experiments.scores import METRICS, loss_of, score
+from boostlib.experiments.sweeps.grid import MAX_POINTS, Grid
+from boostlib.experiments.sweeps.search import RANDOM_START, Search, Setting, Trial, import_optuna
+from boostlib.experiments.sweeps.workers import Materials, Outcome, Runner, here, on_cluster
+from boostlib.experiments.tables import describe
+from boostlib.experiments.templates import read_template
+from boostlib.experiments.training import check
+from boostlib.files import write_atomically
+from boostlib.notebook_tools.execution import check_parameters
+
+SUMMARIES = ("report.html", "report.ipynb", "ranking.csv", "mean_ranks.csv", "winner.py", "submission.csv")
+
+
+@dataclass(frozen=True)
+class Point:
+    data: str  # the data set's name in the grid
+    experiment: Experiment
+    search: Search | None = None  # that proposed it
+
+
+class Plan:
+    """Raises ValueError for any fault that can be found without training."""
+
+    def __init__(self, grid: Grid, template: NotebookNode, overrides: dict[str, Any]) -> None:
+        if grid.shortlist:
+            raise ValueError(
+                f"A shortlist belongs to the published sets. Run: boostlib experiments {grid.name}"
+            )
+        if overrides and "" not in grid.datasets:
+            raise ValueError(f"This grid names its data sets, so it takes no --{next(iter(overrides))}.")
+        if grid.searches:
+            import_optuna()
+        self.grid, self.template = grid, template
+        self.options = {name: options | overrides for name, options in grid.datasets.items()}
+        self.examples = grid.experiments + [point for search in grid.searches for point in search.corners()]
+        self.datasets = {name: self._checked(name) for name in self.options}
+        self.software = {
+            name: point.software() for name, point in {p.model: p for p in self.examples}.items()
+        }
+        for name in self.datasets:
+            check_parameters(
+                template, {key: None for p in self.examples for key in p.parameters} | self.options[name]
+            )
+
+    @property
+    def rank_by(self) -> dict[str, str]:
+        return {dataset.task: self.grid.metric(dataset.task) for dataset in self.datasets.values()}
+
+    @property
+    def materials(self) -> Materials:
+        files = {
+            place: path.read_bytes() for _, own in self._portable.values() for place, path in own.items()
+        }
+        return Materials(nbformat.writes(self.template), files)
+
+    def parameters(self, point: Point) -> dict[str, Any]:
+        return self._portable[point.data][0] | point.experiment.parameters
+
+    def key(self, point: Point) -> str:
+        """Name a point after everything that its result depends on, so that no other result can pass for it."""
+        model = point.experiment.model
+        tag = self.tag(point.data, point.search) if point.search else "-"
+        return f"{model}{tag}{digest([point.experiment.parameters, self._context(point.data), self.software[model]])}"
+
+    def tag(self, data: str, search: Search) -> str:
+        """What the keys of a search's points have in common."""
+        models = search.space.get("model", [search.fixed.get("model", Experiment.model)])
+        assert isinstance(models, list)
+        return f"-{digest([search.identity, self._context(data), [self.software[name] for name in models]])[:8]}-"
+
+    def _context(self, data: str) -> list[Any]:
+        sources = [cell.source for cell in self.template.cells if cell.cell_type == "code"]
+        return [data, self.datasets[data].checksum, sources]
+
+    @cached_property
+    def _portable(self) -> dict[str, tuple[dict[str, Any], dict[str, Path]]]:
+        return {name: _portable(options, str(k)) for k, (name, options) in enumerate(self.options.items())}
+
+    def _checked(self, name: str) -> Dataset:
+        try:
+            dataset = load_dataset(**self.options[name])
+            _check(self.examples, dataset, self.grid.metric(dataset.task))
+        except ValueError as error:
+            raise ValueError(f"In the data set {name!r}: {error}" if name else str(error)) from None
+        print(dataset.describe(), file=sys.stderr)
+        return dataset
+
+
+def _check(points: list[Experiment], dataset: Dataset, metric: str) -> None:
+    """Check each setting once, and each split once."""
+    if not all(point.validation or point.folds for point in points):
+        raise ValueError("A sweep ranks on validation rows, so validation must be above 0.")
+    for point in {repr(replace(point, fold=0, random_state=0)): point for point in points}.values():
+        check(point, dataset)
+    y = dataset.positions()
+    for point in {
+        (p.validation, p.fold, p.random_state, p.n_train, p.stops_early): p for p in points
+    }.values():
+        scored = y[point.split(dataset)[1]]
+        if metric not in METRICS[dataset.task]:
+            blind = np.ones((len(scored), len(dataset.classes)) if dataset.classes else len(scored))
+            try:
+                score(metric, scored, blind)
+            except ValueError as error:
+                cause = str(error).removesuffix(" Choose another eval_metric.")
+                raise ValueError(f"Some validation rows cannot be ranked by {metric}. {cause}") from None
+
+
+def _portable(data: dict[str, Any], folder: str) -> tuple[dict[str, Any], dict[str, Path]]:
+    """Return the data options as a point sees them, and the files to put in that folder beside its own."""
+    if "data" not in data or is_sample(data["data"]):
+        return data, {}
+    source = Path(data["data"])
+    place = Path(folder, "data", source.resolve().name if source.is_dir() else "")
+    home = source if source.is_dir() else source.parent
+    files = {(place / path.relative_to(home)).as_posix(): path for path in data_files(source)}
+    paths = {"data": (place if source.is_dir() else place / source.name).as_posix()}
+    if "test" in data:
+        paths["test"] = f"{folder}/test/{Path(data['test']).name}"
+        files[paths["test"]] = Path(data["test"])
+    return data | {name: f"../{path}" for name, path in paths.items()}, files
+
+
+@dataclass
+class Sweep:
+    plan: Plan
+    folder: Path
+    result: str  # a digest of what was planned, and of how it is ranked
+    finished: dict[str, Record]  # by key
+    failed: dict[str, Outcome] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+
+    @property
+    def records(self) -> list[Record]:
+        return [self.finished[key] for key in sorted(self.finished)]
+
+    def run(self, points: Iterable[Point], runner: Runner, bar: tqdm) -> None:
+        """Run those of the points that have no outcome yet."""
+        by_key = {self.plan.key(point): point for point in points}
+        waiting = {
+            key: point for key, point in by_key.items() if not (key in self.finished or key in self.failed)
+        }
+        for outcome in runner.run({key: self.plan.parameters(point) for key, point in waiting.items()}):
+            if fault := self._fault(waiting[outcome.key], outcome):
+                self._keep_failure(waiting[outcome.key], outcome, fault)
+            else:
+                self._keep(waiting[outcome.key], outcome)
+            bar.update()
+
+    def _fault(self, point: Point, outcome: Outcome) -> str:
+        software = self.plan.software[point.experiment.model]
+        if outcome.record is None:
+            return outcome.error
+        if outcome.record["data"]["checksum"] != self.plan.datasets[point.data].checksum:
+            return "It ran on other data than the sweep began with."
+        if outcome.record["software"] != software:
+            theirs, ours = describe(outcome.record["software"]), describe(software)
+            return f"It ran on other software ({theirs}) than the sweep began with ({ours})."
+        return ""
+
+    def _keep(self, point: Point, outcome: Outcome) -> None:
+        record, key = outcome.record, outcome.key
+        assert record
+        record["data"]["name"] = point.data or record["data"]["name"]
+        record["cost"]["point_seconds"] = round(outcome.seconds, 3)
+        if point.search:
+            record["search"] = {"identity": point.search.identity, "over": list(point.search.space)}
+        set_aside(self.folder, [f"points/{key}.ipynb", f"failed/{key}.ipynb"])
+        write_atomically(self.folder / "points" / f"{key}.ipynb", outcome.notebook)
+        save_record(self.folder / "points" / f"{key}.json", record)  # last, as it marks the point as finished
+        self.finished[key] = record
+
+    def _keep_failure(self, point: Point, outcome: Outcome, fault: str) -> None:
+        name = describe(
+            ({"data": point.data} if point.data else {}) | flat_parameters(point.experiment.parameters)
+        )
+        if outcome.notebook:
+            path = self.folder / "failed" / f"{outcome.key}.ipynb"
+            path.parent.mkdir(exist_ok=True)
+            set_aside(self.folder, [f"failed/{path.name}"])
+            write_atomically(path, outcome.notebook)
+            fault += f" (see {path})"
+        self.failed[outcome.key] = outcome
+        self.failures.append(f"{name}: {fault}")
+        tqdm.write(f"Failed: {self.failures[-1]}", file=sys.stderr)
+
+
+class SearchRun:
+    """One search on one data set. It goes on from the settings that the finished points show."""
+
+    def __init__(self, sweep: Sweep, data: str, search: Search) -> None:
+        self.sweep, self.data, self.search = sweep, data, search
+        self.metric = sweep.plan.rank_by[sweep.plan.datasets[data].task]
+        self.settings: list[Setting] = []
+        self.keys: list[list[str]] = []  # of each setting's points
+        tag = sweep.plan.tag(data, search)
+        for key in sorted(key for key in sweep.finished if tag in key):
+            parameters = flat_parameters(sweep.finished[key]["parameters"])
+            if (setting := {name: parameters[name] for name in search.space}) not in self.settings:
+                self._add(setting)
+
+    def unfinished(self) -> list[Point]:
+        return [point for setting in self.settings for point in self._points(setting)]
+
+    def next_points(self, wanted: int) -> list[Point]:
+        """The points of some new settings: about that many, or none if the search is over."""
+        trials = [Trial(own, self._loss(keys)) for own, keys in zip(self.settings, self.keys, strict=True)]
+        costs = [self._cost(key) for keys in self.keys for key in keys]
+        is_hopeless = len(trials) >= 2 * RANDOM_START and all(trial.loss == math.inf for trial in trials)
+        points: list[Point] = []
+        while len(points) < wanted and not is_hopeless:
+            if self.sweep.plan.grid.budget.is_spent(costs, len(points) + self.search.repetition.size):
+                break
+            if not (setting := self.search.propose(trials, self.settings[len(trials) :])):
+                break
+            points += self._add(setting)
+        return points
+
+    def _add(self, setting: Setting) -> list[Point]:
+        points = self._points(setting)
+        self.settings.append(setting)
+        self.keys.append([self.sweep.plan.key(point) for point in points])
+        return points
+
+    def _points(self, setting: Setting) -> list[Point]:
+        return [Point(self.data, experiment, self.search) for experiment in self.search.points(setting)]
+
+    def _loss(self, keys: list[str]) -> float:
+        finished = self.sweep.finished
+        return float(
+            np.mean([loss_of(finished[key], self.metric) if key in finished else math.inf for key in keys])
+        )
+
+    def _cost(self, key: str) -> dict[str, float]:
+        if key in self.sweep.finished:
+            return self.sweep.finished[key]["cost"]
+        return dict.fromkeys(("point_seconds", "cpu_seconds"), self.sweep.failed[key].seconds)
+
+
+def run_sweep(
+    grid: Grid,
+    folder: Path,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    template: Path | None = None,
+    data: dict[str, Any] | None = None,
+) -> Sweep:
+    """Leave a record and a notebook for each point in `folder / "points"`. `jobs` points run at once.
+
+    `data` overrides the grid's data options. If `folder` belongs to another grid file, other overrides or
+    another template, the sweep gets a folder beside it.
+    """
+    plan = Plan(grid, read_template("template", template), data or {})
+    points = [Point(name, experiment) for name in plan.datasets for experiment in grid.experiments]
+    keys = set(map(plan.key, points))
+    tags = [plan.tag(name, search) for name in plan.datasets for search in grid.searches]
+    folder = claim(folder, _origin(folder, {"grid": grid.path, "template": template} | (data or {})))
+    result = digest([sorted(keys), tags, repr(grid.budget), plan.rank_by])
+    make_room(folder, result, SUMMARIES)  # now, or a killed sweep would leave a ranking of other points
+    sweep = Sweep(
+        plan, folder, result, _resume(folder, lambda key: key in keys or any(tag in key for tag in tags))
+    )
+    done = len(sweep.finished)
+    planned = f"{len(keys)} points, of which" if keys else f"{len(tags)} to search. Of their points,"
+    print(f"{planned} {done} are finished already.", file=sys.stderr)
+
+    room = max(1, joblib.cpu_count() // max(point.n_jobs for point in plan.examples))
+    runners = (
+        on_cluster(plan.materials, scheduler) if scheduler else here(plan.materials, min(jobs or room, room))
+    )
+    with runners as runner, tqdm(total=len(keys) or None, initial=done, unit="point") as bar:
+        sweep.run(points, runner, bar)
+        searches = [SearchRun(sweep, name, search) for name in plan.datasets for search in grid.searches]
+        sweep.run([point for search in searches for point in search.unfinished()], runner, bar)
+        while searches and len(sweep.finished) + len(sweep.failed) < MAX_POINTS:
+            share = math.ceil(runner.at_once / len(searches))
+            proposed = [(search, own) for search in searches if (own := search.next_points(share))]
+            sweep.run([point for _, own in proposed for point in own], runner, bar)
+            searches = [search for search, _ in proposed]
+    return sweep
+
+
+def _origin(folder: Path, arguments: dict[str, Any]) -> dict[str, Any]:
+    """What tells one sweep from another. Paths are relative, so that a project can move with its results."""
+    paths = {
+        name: os.path.relpath(Path(arguments[name]).resolve(), folder.resolve())
+        for name in ("grid", "template", *PATH_OPTIONS)
+        if arguments.get(name)
+    }
+    return {name: value for name, value in (arguments | paths).items() if value or value is False}
+
+
+def _resume(folder: Path, is_wanted: Callable[[str], bool]) -> dict[str, Record]:
+    """Leave in `points` only the results that this sweep wants, deleting none, and return the finished ones."""
+    current, aside = folder / "points", folder / SUPERSEDED
+    current.mkdir(exist_ok=True)
+    for source, target in ((current, aside), (aside, current)):
+        stems = [path.stem for path in source.glob("*.json") if is_wanted(path.stem) == (target == current)]
+        # The record goes last, so that a move which is cut short is taken up again.
+        for name in (stem + suffix for stem in stems for suffix in (".ipynb", ".json")):
+            if (source / name).exists():
+                target.mkdir(exist_ok=True)
+                set_aside(folder, [f"{target.name}/{name}"])
+                (source / name).rename(target / name)
+    return {path.stem: read_record(path) for path in current.glob("*.json")}
