@@ -5,14 +5,19 @@ PY = "$(VENV)/bin/python"
 BOOSTLIB = "$(VENV)/bin/boostlib"
 # Names what is installed and from where, so that a new lock or a moved checkout installs again.
 STAMP := $(VENV)/.boostlib-$(firstword $(shell (pwd -P; cat pyproject.toml requirements.lock) | cksum))
+ENGINE_TESTS = tests/trees tests/binning tests/prediction
 
-.PHONY: run test lab notebooks book browser sweep experiments verify bench lint setup peers lock help
+.PHONY: run test bounds lab notebooks book browser sweep experiments verify bench lint setup peers lock help
 
 run: setup ## Train GBDT, AdaBoost and second-order boosting on MNIST and compare them (the default)
 	$(BOOSTLIB) run
 
 test: peers ## Run pytest, and strict nbval on every chapter
 	$(PY) -m pytest --numprocesses 2
+
+# An overrun aborts its process, so pytest must not capture what that prints. Less optimisation compiles sooner.
+bounds: setup ## Run the engine's tests with bounds checks in every kernel
+	NUMBA_BOUNDSCHECK=1 $(PY) -m pytest --numprocesses 2 --capture=sys $(ENGINE_TESTS)
 
 lab: setup ## Open the chapters in JupyterLab; ARGS="--port 9000" passes options to it
 	@$(PY) -m jupyter trust notebooks/[0-9]*.ipynb >/dev/null  # or the stored sliders stay still

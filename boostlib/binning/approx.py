@@ -10,7 +10,7 @@ from boostlib.runtime.threads import Threads
 
 
 def merge_bins(matrix: BinnedMatrix, h: Floats, max_bin: int, threads: Threads) -> BinnedMatrix:
-    """Coarsen a matrix that has a bin for each value, at cuts that share out the rows' weights h evenly."""
+    """Coarsen a matrix that has a bin for each value, at cuts that divide the rows' weights h evenly."""
     fine, total = matrix.mapper, h.sum()
     sizes = np.diff(fine.first_slot) - 1
     opens_bin = np.ones(len(fine.low), bool)

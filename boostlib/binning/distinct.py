@@ -39,7 +39,7 @@ class Distinct(NamedTuple):
 
 
 def batches(X: Array | scipy.sparse.csc_array, columns: Array, parts: int) -> Iterator[Array]:
-    """Cut the columns into runs that are small enough to copy, and into at least `parts` if they are not tiny."""
+    """Cut `columns` into runs that are small enough to copy, and into at least `parts` unless they are tiny."""
     stored = np.full(len(columns), len(X)) if isinstance(X, np.ndarray) else np.diff(X.indptr)[columns]
     size = np.clip(stored.sum() // parts + 1, 2**16, BATCH_CELLS)
     yield from np.split(columns, np.flatnonzero(np.diff((np.cumsum(stored) - 1) // size)) + 1)
@@ -59,7 +59,10 @@ def read_batch(X: Array | scipy.sparse.csc_array, columns: Array, w: Floats | No
 
 
 def distinct_values(batch: Batch, n: int, total: float, most: Array) -> Distinct:
-    """Summarise columns of n rows whose weights add up to `total`. Past most[j] values, make about so many groups."""
+    """Return the distinct values of the batch's columns, which have n rows of the weight `total`.
+
+    If column j has more than most[j] values, join them into about that many groups.
+    """
     starts, values, weights = batch
     ordered = values.copy() if len(weights) else values
     kind: Any = "stable" if values.dtype == np.uint8 else "quicksort"  # bytes are sorted by counting them
@@ -87,7 +90,7 @@ def _summarise(
     weight: Floats,
     found: Distinct,
 ) -> None:
-    """Fill `found`. `seen` and `weight` take as many values at a time as they have room for."""
+    """Fill `found`. The buffers `seen` and `weight` take as many values at a time as they have room for."""
     for j in range(len(batch.starts) - 1):
         start, stop = batch.starts[j], batch.starts[j + 1]
         present, zeros = stop, n - (stop - start)
@@ -107,7 +110,7 @@ def _summarise(
 
 @jitable
 def _count_distinct(ordered: Array, start: int, stop: int, zeros: int) -> int:
-    """Among ordered[start:stop] and some more zeros."""
+    """Count the distinct values among ordered[start:stop] and `zeros` more zeros."""
     if start == stop:
         return int(zeros > 0)
     count = 1 + (zeros > 0 and ordered[count_below(ordered, start, stop - 1, 0)] != 0)
@@ -120,9 +123,9 @@ def _count_distinct(ordered: Array, start: int, stop: int, zeros: int) -> int:
 def _count_runs(
     ordered: Array, i: int, stop: int, zeros: int, seen: Array, counts: Floats
 ) -> tuple[int, int, int]:
-    """List the next distinct values among ordered[i:stop] and some more zeros, with their counts.
+    """List in `seen` the next distinct values among ordered[i:stop] and `zeros` more zeros, with their `counts`.
 
-    Returns how many it has listed, the new i, and the zeros that are left.
+    Return how many it has listed, the new i, and the zeros that are left.
     """
     count = 0
     while (i < stop or zeros) and count < len(seen):
@@ -141,7 +144,7 @@ def _count_runs(
 
 @jitable
 def _weigh(batch: Batch, start: int, stop: int, n: int, total: float, seen: Array, weight: Floats) -> float:
-    """Replace counts by weights, and return that of the missing values. Rows are added in their own order."""
+    """Write the weight of each value in `seen`, and return that of the missing values. Rows are added in order."""
     for i in range(len(seen)):
         weight[i] = 0
     stored = missing = 0.0
@@ -160,9 +163,9 @@ def _weigh(batch: Batch, start: int, stop: int, n: int, total: float, seen: Arra
 def _group(
     seen: Array, weight: Floats, length: int, light: float, found: Distinct, at: int, members: int
 ) -> tuple[int, int]:
-    """Append the values to `found`, joining up to `length` neighbours that weigh at most `light` together.
+    """Append `seen` to `found`, joining up to `length` neighbours that weigh at most `light` together.
 
-    Its groups end at `at`, and the last has so many `members`. Returns the same two afterwards.
+    The groups in `found` end at `at`, and the last has `members` values. Return those two numbers afterwards.
     """
     for i in range(len(seen)):
         if members == length or found.weight[at - 1] + weight[i] > light:

@@ -63,7 +63,7 @@ class BinMapper(Struct):
         threads: Threads,
         categorical: Sequence[int] = (),
     ) -> "BinMapper":
-        """At most `max_bin` bins of about equal weight for each column, or else a bin for each value."""
+        """Give each column at most `max_bin` bins of about equal weight, or with None a bin for each value."""
         n, d = X.shape
         is_sparse = not isinstance(X, np.ndarray)
         columns = np.flatnonzero(np.diff(X.indptr)) if is_sparse else np.arange(d)  # type: ignore[union-attr]
@@ -84,9 +84,9 @@ class BinMapper(Struct):
         return self.first_slot[feature + 1] - self.first_slot[feature] - 1
 
     def find_bins(self, feature: int, values: Floats, bins: Array) -> None:
-        """Each value's bin: the first whose greatest value reaches it.
+        """Write each value's bin into `bins`: the first whose greatest value is not below it.
 
-        The binary searches advance side by side, so none has to wait for its own last step.
+        The binary searches advance side by side, so that none has to wait for its own last comparison.
         """
         use_widest_vectors()
         high, missing = self.high[self.first_slot[feature] :], self.missing_bin(feature)

@@ -19,7 +19,7 @@ TILE = 256  # rows that stay in the cache while their cells are taken column by 
 
 
 class BinnedMatrix(Struct):
-    """An *entry* is a cell outside its feature's default bin."""
+    """The bins of n rows. An *entry* is a cell outside its feature's default bin."""
 
     mapper: BinMapper
     n: int
@@ -30,11 +30,11 @@ class BinnedMatrix(Struct):
         return int(self.lengths.sum())
 
     def bins_of(self, feature: int, rows: Array, bins: Array) -> None:
-        """Write the bins of some rows, which come in rising order."""
+        """Write into `bins` the bins of `rows`, which come in rising order."""
         raise NotImplementedError
 
     def list_entries(self, feature: int, rows: Array, bins: Array) -> None:
-        """Write a feature's entries, in the order of the rows. Both arrays have room for one more."""
+        """Write a feature's entries into `rows` and `bins`, in the order of the rows. Both need room for one more."""
         raise NotImplementedError
 
     def column(self, feature: int) -> tuple[Array, Array]:
@@ -140,7 +140,7 @@ def bin_matrix(
 
 
 def compact(matrix: BinnedMatrix) -> BinnedMatrix:
-    """The matrix as a table if that has at most a few cells for each entry, and otherwise as lists."""
+    """Return the matrix as a table if that takes less memory, and otherwise as lists of entries."""
     mapper, d = matrix.mapper, len(matrix.lengths)
     is_dense = d * matrix.n <= ENTRY_BYTES * matrix.entries
     if is_dense and isinstance(matrix, SparseMatrix):

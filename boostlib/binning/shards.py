@@ -1,4 +1,4 @@
-"""Bins that several machines share, each of which holds a *shard* of the rows. Chapter 12."""
+"""One set of bins for several machines, each of which holds a *shard* of the rows. Chapter 12."""
 
 from collections.abc import Sequence
 from itertools import chain, pairwise
@@ -34,7 +34,7 @@ def bin_shard(
     reducer: Reducer,
     categorical: Sequence[int] = (),
 ) -> DenseMatrix:
-    """The machines merge their sketches to agree on the cuts, and then on the greatest value in each bin."""
+    """Bin this machine's X. The machines merge their sketches to agree on the cuts, and then on each bin's maximum."""
     n, d = X.shape
     limits = np.where(np.isin(np.arange(d), categorical), 2**16, max_bin)  # every category gets a bin
 

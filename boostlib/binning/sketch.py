@@ -1,4 +1,4 @@
-"""The weighted quantile sketch: a summary of weighted values that can be merged and pruned. Chapter 9."""
+"""The weighted quantile sketch, which can be merged and pruned, and the cuts that it gives. Chapter 9."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -37,7 +37,7 @@ class QuantileSummary:
 
     @classmethod
     def exact(cls, distinct: Array, weight: Floats) -> "QuantileSummary":
-        """The same, for values that are already distinct and sorted."""
+        """The exact summary of values that are already distinct and sorted."""
         through = np.cumsum(weight)
         return cls(distinct, np.concatenate([[0.0], through[:-1]]), weight, through)
 
@@ -47,7 +47,7 @@ class QuantileSummary:
 
     @property
     def error(self) -> float:
-        """ε: no rank is uncertain by more than this share of the weight."""
+        """ε: no rank is uncertain by more than this fraction of the weight."""
         below, weight, through = self.below, self.weight, self.through
         between = through[1:] - weight[1:] - below[:-1] - weight[:-1]
         return max((through - below - weight).max(), between.max(initial=0)) / self.total
@@ -99,8 +99,8 @@ def choose_cuts(summary: QuantileSummary, max_bin: int) -> Array:
     starts = np.unique([0, *heavy, *heavy[heavy < len(values) - 1] + 1])
     mass[heavy] = 0
     through = np.cumsum(mass)
-    shares = np.linspace(0, 1, max_bin - len(starts) + 2)[1:-1]
-    quantiles = np.searchsorted(through, shares * through[-1] * (1 + ROUNDING), side="right")
+    levels = np.linspace(0, 1, max_bin - len(starts) + 2)[1:-1]
+    quantiles = np.searchsorted(through, levels * through[-1] * (1 + ROUNDING), side="right")
     return values[np.union1d(starts, quantiles.clip(1, len(values) - 1))]
 
 

@@ -1,6 +1,6 @@
-"""AdaBoost in its many-class form, SAMME. Chapter 5.
+"""AdaBoost: SAMME for classes (chapter 5), AdaBoost.R2 for regression (chapter 6) and AdaBoost.MH (chapter 17).
 
-With two classes the vote is 2α, twice that of discrete AdaBoost. The weights and predictions are the same.
+With two classes SAMME's vote is 2α, twice that of discrete AdaBoost. The weights and predictions are the same.
 """
 
 import numpy as np
@@ -32,6 +32,9 @@ def reweight(w: Floats, wrong: Array, vote: float) -> tuple[Floats, float]:
     return shrunk / total, float(total) * float(exp(vote / 2))
 
 
+# AdaBoost.R2 (Drucker, 1997)
+
+
 def row_loss(residual: Floats, kind: str = "linear") -> Floats:
     """ℓ = u, u² or 1 − e⁻ᵘ, where u = |r|/max|r|. A learner that makes no error has ℓ = 0."""
     size = np.abs(residual)
@@ -57,8 +60,12 @@ def r2_reweight(w: Floats, loss: Floats, vote: float) -> tuple[Floats, float]:
 
 
 def weighted_median(predictions: Floats, votes: Floats) -> Real:
-    """The least of the learners' predictions that has half the votes at or below it. One row, one answer."""
+    """The least of the learners' predictions that has half the votes at or below it. One for each row."""
     return weighted_quantile(predictions, votes, 0.5)
+
+
+# AdaBoost.MH (Schapire and Singer, 1999) asks of every row and class: "is this row of that class?".
+# The answers Y, the weights w and the scores F are (n, K) arrays, and the loss is Σ w₁·exp(−Y·F).
 
 
 def class_signs(y: Array, n_classes: int) -> Floats:

@@ -12,7 +12,7 @@ def weighted_mean(r: Real, w: Real) -> Real:
 
 
 def weighted_quantile(r: Floats, w: Floats, q: float) -> Real:
-    """The least value of r with at least a share q of the weight at or below it. Chapter 3.
+    """The least value of r with at least a fraction q of the weight at or below it. Chapter 3.
 
     This is the lower quantile, so it is always one of the values. For a matrix r it works on each row.
     """

@@ -1,4 +1,4 @@
-"""How far to step along a direction. Chapters 3 and 7."""
+"""How far to step along a direction, or along one coordinate of the linear booster. Chapters 3, 7 and 10."""
 
 from collections.abc import Callable
 

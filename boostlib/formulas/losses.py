@@ -16,6 +16,7 @@ from boostlib.formulas.averages import weighted_mean, weighted_quantile
 from boostlib.formulas.elementary import complement, exp, log, sigmoid, softmax
 from boostlib.runtime.compilation import jitable
 
+# How a raw score F stands for a prediction. The score is link(prediction).
 INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {"identity": lambda F: F, "log": exp, "logit": sigmoid}
 
 
@@ -33,7 +34,7 @@ def _starting_quantile(y: Floats, w: Floats | None, q: float) -> float:
     return float(np.quantile(y, q) if w is None else weighted_quantile(y, w, q))
 
 
-ABSENT = 2.0**-53  # the share of a class without weight, which keeps its starting score finite
+ABSENT = 2.0**-53  # the proportion of a class without weight, which keeps its starting score finite
 
 
 def class_weights(y: Array, w: Floats | None) -> tuple[float, float]:
@@ -297,16 +298,29 @@ class SoftmaxLoss:
         return g, self.curvature * p * not_p
 
     def start(self, y: Array, w: Floats | None = None) -> Floats:
-        """The logarithms of the class shares, centred: a common shift changes no probability."""
+        """The logarithms of the class proportions, centred: a common shift changes no probability."""
         scores = log(np.bincount(y, w))
         return scores - scores.mean()
 
 
 def check_derivatives(loss: Loss, y: ArrayLike, F: ArrayLike, tolerance: float = 1e-5) -> None:
-    """Raise ValueError unless `loss.derivatives` agrees with central differences at the scores F.
+    """Check a loss's gradient and Hessian against central differences.
 
-    y and F hold one number a row. Choose scores of the size that training will meet, away from any kink.
-    `tolerance` is relative to the largest derivative.
+    Parameters
+    ----------
+    loss : object
+        Has the methods `loss(y, F)` and `derivatives(y, F)`, like a loss that you would train with.
+    y : array-like of shape (n,)
+        Targets.
+    F : array-like of shape (n,)
+        Raw scores at which to check. Choose scores of the size that training will meet, away from any kink.
+    tolerance : float, default=1e-5
+        The largest error that passes, relative to the largest derivative.
+
+    Raises
+    ------
+    ValueError
+        If the gradient or the Hessian is wrong. The message gives the worst row. Otherwise None is returned.
     """
     y, F = np.asarray(y), np.asarray(F, dtype=np.float64)
     if y.ndim != 1 or y.shape != F.shape or not len(y):

@@ -34,7 +34,7 @@ def mae(y: Array, prediction: Floats, w: Floats) -> float:
 
 
 def mape(y: Array, prediction: Floats, w: Floats) -> float:
-    """The mean of |y − prediction|/|y|: a share, not a percentage."""
+    """The mean of |y − prediction|/|y|: a fraction, not a percentage."""
     _require("mape", y != 0, "other than 0")
     return weighted_mean(np.abs((y - prediction) / y), w)
 
@@ -105,7 +105,7 @@ def aucpr(y: Array, score: Floats, w: Floats) -> float:
     """The area under precision against recall. Rows with equal scores come in evenly mixed (Davis and Goadrich).
 
     Say that rows of weight N, of which T is positive, outscore a level of weight n, of which t is positive.
-    A share s into that level the precision is (T + st)/(N + sn). Its mean is t/n + (T − Nt/n)·ln(1 + n/N)/n.
+    A fraction s into that level the precision is (T + st)/(N + sn). Its mean is t/n + (T − Nt/n)·ln(1 + n/N)/n.
     """
     _, level = np.unique(-score, return_inverse=True)
     t, n = np.bincount(level, w * y), np.bincount(level, w)
@@ -123,12 +123,12 @@ def multiclass_aucpr(y: Array, p: Floats, w: Floats) -> float:
 
 
 def error(y: Array, p: Floats, w: Floats) -> float:
-    """The share of wrong labels, for two classes. A probability of exactly ½ predicts class 0."""
+    """The fraction of wrong labels, for two classes. A probability of exactly ½ predicts class 0."""
     return weighted_mean((p > 0.5) != y, w)
 
 
 def merror(y: Array, p: Floats, w: Floats) -> float:
-    """The share of rows whose likeliest class is wrong."""
+    """The fraction of rows whose likeliest class is wrong."""
     return weighted_mean(p.argmax(axis=1) != y, w)
 
 
@@ -143,9 +143,9 @@ def mlogloss(y: Array, F: Floats, w: Floats) -> float:
 
 
 def ndcg(y: Array, F: Floats, w: Floats, query: Array, top: float = np.inf) -> float:
-    """Each query's Σ(2ʸ − 1)/log₂(rank + 1) over its `top` rows, as a share of the best possible, averaged.
+    """Each query's Σ(2ʸ − 1)/log₂(rank + 1) over its `top` rows, as a fraction of the best possible, averaged.
 
-    A query with nothing relevant scores 1. The rows of a query share one weight. Rows with equal scores share
+    A query with nothing relevant scores 1. The rows of a query share one weight. Rows with equal scores fraction
     their discounts equally, which is the mean over all their orders.
     """
 
@@ -156,12 +156,12 @@ def ndcg(y: Array, F: Floats, w: Floats, query: Array, top: float = np.inf) -> f
         return np.bincount(query[order], (2.0 ** y[order] - 1) * discount[tie])
 
     got, best = discounted_gain(F), discounted_gain(y)
-    share = np.divide(got, best, out=np.ones_like(best), where=best > 0)
-    return weighted_mean(share, np.bincount(query, w) / np.bincount(query))
+    fraction = np.divide(got, best, out=np.ones_like(best), where=best > 0)
+    return weighted_mean(fraction, np.bincount(query, w) / np.bincount(query))
 
 
 def mean_average_precision(y: Array, F: Floats, w: Floats, query: Array, top: float = np.inf) -> float:
-    """Each query's precisions at the relevant rows among its `top`, as a share of the most possible, averaged.
+    """Each query's precisions at the relevant rows among its `top`, as a fraction of the most possible, averaged.
 
     A row is relevant if y > 0. Empty queries, weights and equal scores are treated as in `ndcg`.
     """
@@ -171,9 +171,9 @@ def mean_average_precision(y: Array, F: Floats, w: Floats, query: Array, top: fl
     tie = np.cumsum(begins) - 1
     first, size, found = place[begins][tie], np.bincount(tie)[tie], np.bincount(tie, relevant)[tie]
     before = np.cumsum(relevant) - relevant
-    # The relevant rows up to here, given that this one is: itself, those above its tie, and a share of the tie's.
+    # The relevant rows up to here, given that this one is: itself, those above its tie, and a fraction of the tie's.
     hits = 1 + before[first] - before[place - rank] + (place - first) * (found - 1) / np.maximum(size - 1, 1)
     got = np.bincount(query[order], (rank < top) * found / size * hits / (rank + 1))
     most = np.minimum(np.bincount(query[order], relevant), top)
-    share = np.divide(got, most, out=np.ones_like(most), where=most > 0)
-    return weighted_mean(share, np.bincount(query, w) / np.bincount(query))
+    fraction = np.divide(got, most, out=np.ones_like(most), where=most > 0)
+    return weighted_mean(fraction, np.bincount(query, w) / np.bincount(query))

@@ -76,9 +76,9 @@ class NdcgLoss(PairwiseLoss):
         order, rank = rank_within(self.query, y)
         discounts = log(2) / log(np.arange(rank.max() + 1) + 2)
         best = np.bincount(self.query[order], gain[order] * discounts[rank] * (rank < TOP))
-        share = gain / np.where(best > 0, best, 1.0)[self.query]
+        scaled_gain = gain / np.where(best > 0, best, 1.0)[self.query]
         discount = np.empty(len(y))
         discount[rank_within(self.query, F)[0]] = discounts[rank]
         return lambda better, worse: (
-            (share[better] - share[worse]) * np.abs(discount[better] - discount[worse])
+            (scaled_gain[better] - scaled_gain[worse]) * np.abs(discount[better] - discount[worse])
         )

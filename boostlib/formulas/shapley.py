@@ -1,7 +1,7 @@
 """Shapley values of a tree, as an integral (Lundberg et al., 2020; Yu et al., 2022).
 
 A coalition of features follows the row at its own splits, and elsewhere goes both ways in proportion to the cover.
-On the path to a leaf of value v, let oⱼ be 1 if the row passes all the splits on feature j, and zⱼ the share of the
+On the path to a leaf of value v, let oⱼ be 1 if the row passes all the splits on feature j, and zⱼ the fraction of the
 cover that does. Among d features, Shapley's weight s!(d − 1 − s)!/d! of a coalition of s is ∫₀¹ tˢ(1 − t)ᵈ⁻¹⁻ˢ dt.
 So the sum over all coalitions becomes
 
@@ -11,7 +11,7 @@ The integrand is a polynomial of degree d − 1, which ⌈d/2⌉ Gauss–Legendr
 from 0 to 1 and every weight is positive, so rounding does not grow with the depth as it does in the polynomial's
 coefficients, which the original TreeSHAP keeps.
 
-A branch that takes the share r of its parent's cover turns z into r·z. The two functions below say what that does,
+A branch that takes the fraction r of its parent's cover turns z into r·z. The two functions below say what that does,
 for a row that left the path at an earlier split on this feature, for one that leaves it here, and for one that stays.
 """
 
@@ -45,7 +45,7 @@ def credit_changes(z: Real, r: Real, t: Real) -> tuple[Real, Real, Real]:
 
 @jitable
 def branch_fraction(cover: float, sibling: float) -> float:
-    """r. Two branches without any cover count equally."""
+    """r: a branch's fraction of its parent's cover. Two branches without any cover count equally."""
     return cover / (cover + sibling) if cover + sibling > 0 else 0.5
 
 

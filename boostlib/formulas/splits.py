@@ -89,8 +89,10 @@ def safe_moves(lack: float, R: float, m: float) -> tuple[float, float]:
     The child has the weight R, of which the others have m. A unit of weight adds at most 2, and a unit of the
     one class at most 2(m/R)², which is far less in a child that is nearly pure. Chapter 12.
     """
-    share = lack / 4  # δ of the one class adds at most 2m²/(R − δ) − 2m²/R: solve that for this share
-    return R * R * share / (2 * m * m + R * share + 1), (lack - share) / 2
+    part = (
+        lack / 4
+    )  # δ of the one class adds at most 2m²/(R − δ) − 2m²/R: solve that for this part of the lack
+    return R * R * part / (2 * m * m + R * part + 1), (lack - part) / 2
 
 
 @jitable

@@ -17,8 +17,8 @@ def tempered(F: Floats, T: float, offsets: Real = 0.0) -> Floats:
 
 def _observed(y: Array, F: Floats, w: Floats, evidence: float) -> float:
     """The mean score of the true class, with one row of an evenly drawn class added to `evidence` rows."""
-    doubt = 1 / (evidence + 1)
-    return weighted_mean((1 - doubt) * F[np.arange(len(y)), y] + doubt * F.mean(axis=1), w)
+    smoothing = 1 / (evidence + 1)
+    return weighted_mean((1 - smoothing) * F[np.arange(len(y)), y] + smoothing * F.mean(axis=1), w)
 
 
 def best_temperature(y: Array, F: Floats, w: Floats, evidence: float = np.inf, offsets: Real = 0.0) -> float:
@@ -52,21 +52,21 @@ def best_temperature(y: Array, F: Floats, w: Floats, evidence: float = np.inf, o
     return float(spread / beta)
 
 
-def rarity(shares: Floats) -> Floats:
+def rarity(proportions: Floats) -> Floats:
     """rₖ = max(0, ln(⅔·π_max/πₖ)): how much rarer each class is than the commonest, beyond near balance."""
-    least = shares[shares > 0].min()  # stands in for a class without weight
-    return np.maximum(0.0, log(shares.max() / 1.5) - log(np.maximum(shares, least)))
+    least = proportions[proportions > 0].min()  # stands in for a class without weight
+    return np.maximum(0.0, log(proportions.max() / 1.5) - log(np.maximum(proportions, least)))
 
 
 def best_offsets(y: Array, F: Floats, w: Floats, evidence: float, r: Floats) -> Floats:
     """The offsets −b·r, for the b from 0 to 2 with the least log loss at its own best temperature.
 
-    A high T alone would draw a rare class towards an equal share, and not towards its own.
+    A high T alone would draw a rare class towards an equal probability, and not towards its own.
     """
     w = w / w.max()
 
     def slope(b: float) -> float:
-        """Of the loss: the observed rarity of the true class, less the expected one."""
+        """The slope of the loss in b: the observed rarity of the true class, less the expected one."""
         p = softmax(tempered(F, best_temperature(y, F, w, evidence, -b * r), -b * r))
         return _observed(y, np.broadcast_to(r, F.shape), w, evidence) - weighted_mean((p * r).sum(axis=1), w)
 

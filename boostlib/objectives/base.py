@@ -1,7 +1,8 @@
-"""The objective of any convex loss. It assumes nothing, so it searches for its steps and tests every one."""
+"""`Objective`: a loss together with its targets, its starting score, its leaf values and the guard on its steps."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.line_search import line_search
 from boostlib.formulas.splits import ROUNDING, leaf_weight
+from boostlib.objectives.compiled import PASSES, DerivativePass
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
@@ -43,19 +45,19 @@ class Leaves(Protocol):
 
 
 def unwrapped(F: Floats) -> Floats:
-    """(n, K) scores as a loss takes them: a vector when K is 1."""
+    """Return (n, K) scores in the shape that a loss takes: as a vector when K is 1."""
     return F[:, 0] if F.shape[1] == 1 else F
 
 
 def newton_steps(G: Floats, H: Floats, lam: float = 0, alpha: float = 0, max_step: float = 0) -> Floats:
-    """Each leaf's weights, from its (nodes, K) sums. A leaf with no curvature at all stays at 0."""
+    """Return each leaf's weights −G/(H + λ), from (nodes, K) sums. A leaf with H + λ = 0 gets 0."""
     steps = np.zeros(G.shape)
     _fill_steps(G, H, float(lam), float(alpha), float(max_step), steps)
     return steps
 
 
 def within(weights: Floats, max_step: float) -> Floats:
-    """The leaf weights, cut to the size `max_step` unless that is 0."""
+    """Clip leaf `weights` to ±`max_step`, unless that is 0."""
     return weights.clip(-max_step, max_step) if max_step else weights
 
 
@@ -69,7 +71,11 @@ def _fill_steps(G: Floats, H: Floats, lam: float, alpha: float, max_step: float,
 
 @dataclass(eq=False)
 class Objective:
-    """A loss, and the targets that it is measured on. Scores F have a row for each target."""
+    """A loss, and the targets y that it is measured on. Scores F have a row for each target.
+
+    This class serves any convex loss. It assumes nothing, so it searches for its steps and tests every one.
+    Subclasses know more about their loss, and `registry.py` says which serves which.
+    """
 
     loss: Any
     y: Array
@@ -81,12 +87,12 @@ class Objective:
 
     @property
     def link(self) -> str:
-        """How a score stands for a prediction: a name in `formulas.links`."""
+        """How a score stands for a prediction: a name in `INVERSE_LINKS`."""
         return getattr(self.loss, "link", "identity")
 
     @property
     def has_own_leaves(self) -> bool:
-        """Whether the loss is the user's, and says what a leaf holds."""
+        """Whether the loss is the user's own, and has a `leaf` method."""
         return getattr(self.loss, "has_own_leaves", False)
 
     def default_lambda(self) -> float:
@@ -105,11 +111,13 @@ class Objective:
         return np.array([self.best_step(0 * ones, ones, ones[:, 0] if w is None else w)])
 
     def at(self, F: Floats, w: Floats) -> "Objective":
-        """The objective of the round that starts from F."""
+        """The objective for the round that starts from the scores F. Only an adaptive loss changes."""
         return self
 
     def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
         """g and h, shaped like F. The next call may overwrite them."""
+        if self._compiled:
+            return self._compiled(F)
         g, h = np.empty_like(F), np.empty_like(F)
         unwrapped(g)[:], unwrapped(h)[:] = self.loss.derivatives(self.y, unwrapped(F))
         if not (np.isfinite(g).all() and np.isfinite(h).all()):
@@ -117,10 +125,11 @@ class Objective:
         return g, h
 
     def has_curvature(self, F: Floats) -> bool:
+        """Whether any row has a Hessian other than 0 at the scores F."""
         return bool(self.derivatives(F)[1].any())
 
     def leaf_steps(self, leaves: Leaves, F: Floats, h: Floats, scores: slice, rate: float) -> Floats:
-        """GBDT's leaf rule: ν times each leaf's best step, from the loss's own formula or by line search."""
+        """GBDT's leaf rule: `rate` times each leaf's best step, from the loss's `leaf` method or by line search."""
         steps, ones, w = np.zeros(leaves.size), np.ones_like(F), leaves.weight
         for leaf, rows in leaves.members():
             if hasattr(self.loss, "leaf"):
@@ -132,7 +141,7 @@ class Objective:
     def leaf_weights(
         self, newton: Floats, leaves: Leaves, F: Floats, scores: slice, max_step: float
     ) -> Floats:
-        """NewtonBoost's leaf rule, given each leaf's Newton step. No weight may exceed a positive `max_step`."""
+        """NewtonBoost's leaf rule, given each leaf's `newton` step. No weight may exceed a positive `max_step`."""
         if self.has_own_leaves:
             return within(self.leaf_steps(leaves, F, F, scores, 1.0)[:, None], max_step)
         return newton
@@ -169,20 +178,25 @@ class Objective:
         return steps
 
     def safe_fraction(self, F: Floats, f: Floats, w: Floats, penalty: Callable[[float], float]) -> float:
-        """The same guard for a step f that moves all rows: the first of 1, ½, ¼, … of it that does no harm."""
+        """Guard a step f on all rows: return the first of 1, ½, ¼, … of it that does not raise loss + `penalty`."""
 
-        def total(share: float) -> float:
+        def total(fraction: float) -> float:
             with np.errstate(over="ignore", invalid="ignore"):
-                return (w * self.loss.loss(self.y, unwrapped(F + share * f))).sum() + penalty(share)
+                return (w * self.loss.loss(self.y, unwrapped(F + fraction * f))).sum() + penalty(fraction)
 
-        share = 1.0
-        while share * np.abs(f).max() > self._safe_step(F) and not total(share) <= total(0):
-            share /= 2
-        return share
+        fraction = 1.0
+        while fraction * np.abs(f).max() > self._safe_step(F) and not total(fraction) <= total(0):
+            fraction /= 2
+        return fraction
 
     def total(self, values: Array) -> float:
         """The weighted sum of the values, over the rows of all machines."""
         return self.reducer.add((values if self.w is None else self.w * values).sum())
+
+    @cached_property
+    def _compiled(self) -> DerivativePass | None:
+        kind = PASSES.get(type(self.loss))
+        return kind(self.loss, self.y, self.threads) if kind else None
 
     def _limited(self, steps: Floats) -> Floats:
         return np.nan_to_num(steps)
@@ -192,7 +206,7 @@ class Objective:
         return ROUNDING * np.abs(F).max()
 
     def _all_rows(self, w: Floats | None) -> tuple[Array, Floats | None]:
-        """Targets and weights with the best constant of all rows. On a cluster, each machine's mean stands in."""
+        """Targets and weights that have the same best constant as all rows. On a cluster, each machine's mean."""
         if not self.reducer.is_distributed:
             return self.y, w
         own = [np.average(self.y, weights=w), len(self.y) if w is None else w.sum()]

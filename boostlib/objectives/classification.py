@@ -8,7 +8,6 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.losses import ABSENT, SoftmaxLoss
 from boostlib.objectives.base import Leaves, Objective, newton_steps
-from boostlib.objectives.compiled import LogisticPass
 from boostlib.runtime.threads import Threads, spans
 
 SAFE_STEP = 1.75  # up to 1.79 a Newton step cannot raise these losses
@@ -38,13 +37,6 @@ class Logistic(LogOdds):
     def check_targets(y: Array, name: str) -> None:
         if not 0 <= y.min() <= y.max() <= 1:
             raise ValueError(f"objective={name!r} needs y from 0 to 1, not {y.min():g} to {y.max():g}.")
-
-    @cached_property
-    def _pass(self) -> LogisticPass:
-        return LogisticPass(self.y, self.threads)
-
-    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
-        return self._pass(F)
 
 
 @dataclass(eq=False, kw_only=True)

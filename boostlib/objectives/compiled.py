@@ -1,18 +1,11 @@
-"""A loss's own `derivatives`, compiled, with the rows shared among the threads."""
+"""A loss's own `derivatives`, compiled, with the rows divided among the threads."""
 
 from typing import Any
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.formulas.losses import (
-    GammaLoss,
-    LogLoss,
-    PoissonLoss,
-    PseudoHuberLoss,
-    SquaredError,
-    TweedieLoss,
-)
+from boostlib.formulas import losses
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.methods import inline
@@ -30,9 +23,9 @@ class DerivativePass(Struct):
 
     writes_hessian = True
 
-    def __init__(self, y: Array, threads: Threads, **parameters: Any) -> None:
-        """The `parameters` are the loss's fields, which its `derivatives` then finds on this struct."""
-        for name, value in parameters.items():
+    def __init__(self, loss: Any, y: Array, threads: Threads) -> None:
+        """Copy the loss's parameters, so that its `derivatives` finds them on this struct."""
+        for name, value in vars(loss).items():
             setattr(self, name, value)
         self.threads = threads
         self.team = threads.team(10 * len(y))
@@ -57,9 +50,9 @@ class DerivativePass(Struct):
     def _run(self) -> None:
         self.team.run(address_of(self._fill), len(self.y))
 
-    def _fill(self, share: int) -> None:
+    def _fill(self, thread: int) -> None:
         use_widest_vectors()
-        for stretch in self.team.stretches(share):
+        for stretch in self.team.stretches(thread):
             for i in self.team.rows(stretch, len(self.y)):
                 self.g[i], h = self.derivatives(self.y[i], self.F[i])
                 if self.writes_hessian:
@@ -68,27 +61,38 @@ class DerivativePass(Struct):
 
 class SquaredPass(DerivativePass):
     writes_hessian = False
-    derivatives = inline(SquaredError.derivatives)
+    derivatives = inline(losses.SquaredError.derivatives)
 
 
 class LogisticPass(DerivativePass):
-    derivatives = inline(LogLoss.derivatives)
+    derivatives = inline(losses.LogLoss.derivatives)
 
 
 class PseudoHuberPass(DerivativePass):
     delta: float
-    derivatives = inline(PseudoHuberLoss.derivatives)
+    derivatives = inline(losses.PseudoHuberLoss.derivatives)
 
 
 class PoissonPass(DerivativePass):
     curvature: float
-    derivatives = inline(PoissonLoss.derivatives)
+    derivatives = inline(losses.PoissonLoss.derivatives)
 
 
 class GammaPass(DerivativePass):
-    derivatives = inline(GammaLoss.derivatives)
+    derivatives = inline(losses.GammaLoss.derivatives)
 
 
 class TweediePass(DerivativePass):
     power: float
-    derivatives = inline(TweedieLoss.derivatives)
+    derivatives = inline(losses.TweedieLoss.derivatives)
+
+
+PASSES: dict[type, type[DerivativePass]] = {
+    losses.SquaredError: SquaredPass,
+    losses.LogLoss: LogisticPass,
+    losses.ProbabilityLoss: LogisticPass,
+    losses.PseudoHuberLoss: PseudoHuberPass,
+    losses.PoissonLoss: PoissonPass,
+    losses.GammaLoss: GammaPass,
+    losses.TweedieLoss: TweediePass,
+}

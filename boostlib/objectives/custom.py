@@ -1,4 +1,4 @@
-"""Losses of the user's own. A slip in one would train a poor model silently, so they are watched."""
+"""Losses of the user's own, as objects or as functions. A slip would silently train a poor model, so we check."""
 
 import inspect
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from boostlib.runtime.threads import Threads
 
 @dataclass(frozen=True)
 class CheckedLoss:
-    """Lends a loss copies of the arrays, which it may overwrite, and insists on one number a row in return."""
+    """Wraps a user's loss. It passes copies of the arrays, which the loss may overwrite, and checks what comes back."""
 
     own: losses.Loss
     second_order: bool = False  # whether training divides by the Hessian
@@ -76,7 +76,7 @@ class CheckedLoss:
 
 
 def link_of(loss: Any, choices: tuple[str, ...] = tuple(INVERSE_LINKS)) -> str:
-    """The link that the loss names, or else the first of the choices."""
+    """Return the link that `loss` names, or else the first of `choices`. Raise ValueError for any other."""
     link = getattr(loss, "link", choices[0])
     if not (isinstance(link, str) and link in choices):
         raise ValueError(f"{type(loss).__name__}.link is {link!r}, but this model takes one of {choices}.")
@@ -84,16 +84,19 @@ def link_of(loss: Any, choices: tuple[str, ...] = tuple(INVERSE_LINKS)) -> str:
 
 
 def checked(loss: Any, y: Array, start: float | None = None, second_order: bool = False) -> Any:
-    """The loss, ready for training on the targets y from the score `start`, or else from its own."""
+    """Return `loss` ready for training: a built-in one as it is, and the user's own as a `CheckedLoss`.
+
+    That is first tried on the targets y, at the score `start` or else at its own starting score.
+    """
     if type(loss) in (losses.ExponentialLoss, losses.SoftmaxLoss):
         raise ValueError(f"{loss} codes its targets in its own way. Choose it by name, not as an object.")
     if type(loss).__module__ == losses.__name__:
         return loss
-    watched = CheckedLoss(loss, second_order)
+    wrapped = CheckedLoss(loss, second_order)
     if start is None:
-        start = watched.start(y, None) if hasattr(watched, "start") else 0.0
-    watched.try_out(y, np.full(len(y), start, np.float64))
-    return watched
+        start = wrapped.start(y, None) if hasattr(wrapped, "start") else 0.0
+    wrapped.try_out(y, np.full(len(y), start, np.float64))
+    return wrapped
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,10 @@ class UnsavedLoss:
 
 
 class FunctionObjective(Objective):
-    """There is no loss to search or to guard a step with. So it starts and steps as XGBoost does."""
+    """XGBoost's form of a custom objective: a function from (y, F) to the gradient and the Hessian.
+
+    There is no loss with which to search or to guard a step, so it starts and steps as XGBoost does.
+    """
 
     @classmethod
     def of(cls, function: Callable[..., Any], y: Floats, start: float, threads: Threads) -> Objective:

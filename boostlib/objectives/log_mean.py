@@ -1,30 +1,25 @@
 """Objectives whose scores are the logarithm of a mean: for counts, amounts and claims."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import ClassVar
+from dataclasses import dataclass
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.elementary import exp, log
 from boostlib.objectives.classification import LogOdds
-from boostlib.objectives.compiled import DerivativePass, GammaPass, PoissonPass, TweediePass
 
 SMALL = 0.1  # targets that are typically smaller train as if they had this size
 FAR_BELOW = 0.01  # of its predicted mean: such a target has next to no curvature under the Gamma loss
-MANY = 0.05  # of the weight
-LEAST_CURVATURE = 0.1
+MANY = 0.05  # of the weight. With more such targets, the Hessian gets a floor.
+LEAST_CURVATURE = 0.1  # that floor
 HEAVY_TAIL = 8.0  # the variance over the squared mean
 MOSTLY_ZERO = 2.0  # zeros for each other target
 
 
 @dataclass(eq=False)
 class LogMean(LogOdds):
-    """As with log-odds, the third derivative is at most the second. So the same steps are safe."""
-
-    compiled: ClassVar[type[DerivativePass]]
+    """A log link, as for Poisson's loss. The third derivative is at most the second, so `SAFE_STEP` holds here too."""
 
     def __post_init__(self) -> None:
         # Not cached properties: up to Python 3.11 those share a lock, on which shards in one process would hang.
@@ -35,10 +30,6 @@ class LogMean(LogOdds):
     def check_targets(y: Array, name: str) -> None:
         if y.min() < 0:
             raise ValueError(f"objective={name!r} needs y of at least 0, not {y.min():g}.")
-
-    @cached_property
-    def _pass(self) -> DerivativePass:
-        return self.compiled(self.y, self.threads, **asdict(self.loss))
 
     def _scale_for_tiny_targets(self) -> float:
         """What the loss is multiplied by. The Hessian goes as μ²⁻ᵖ, so on tiny targets λ would swamp it.
@@ -52,19 +43,15 @@ class LogMean(LogOdds):
         return exp((2 - self.loss.power) * log(SMALL * weight / amount))
 
     def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
-        g, h = self._pass(F)
+        g, h = super().derivatives(F)
         return (g, h) if self._scale == 1 else (self._scale * g, self._scale * h)
 
     def safe_fraction(self, F: Floats, f: Floats, w: Floats, penalty: Callable[[float], float]) -> float:
         return super().safe_fraction(F, f, self._scale * w, penalty)
 
 
-class Poisson(LogMean):
-    compiled = PoissonPass
-
-
 class Amounts(LogMean):
-    """A power above 1. The loss then punishes a mean that is too low by a power of it, not by its logarithm."""
+    """Tweedie's loss. Its power is above 1, so it punishes too low a mean by a power of it, not by its logarithm."""
 
     def default_lambda(self) -> float:
         """1 as in XGBoost, but the Hessian of many rows if most targets are 0 or their tail is heavy.
@@ -82,13 +69,7 @@ class Amounts(LogMean):
         return max(1.0, min(rows, W) * self._scale * exp((2 - self.loss.power) * log(mean)))
 
 
-class Tweedie(Amounts):
-    compiled = TweediePass
-
-
 class Gamma(Amounts):
-    compiled = GammaPass
-
     @staticmethod
     def check_targets(y: Array, name: str) -> None:
         if y.min() <= 0:

@@ -33,12 +33,12 @@ class Quantiles(Objective):
         return np.array([part.leaf(self.y, w) for part in self.loss.parts])
 
     def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
-        """Rows that have reached a common target do not pull. Unlike GBDT's `Subgradients`, that needs no memory."""
+        """Rows at a common target get the subgradient 0. Unlike GBDT's `Subgradients`, that needs no memory."""
         g = np.empty_like(F)
         for k, part in enumerate(self.loss.parts):
             g[:, k] = part.derivatives(self.y, F[:, k])[0]
             g[F[:, k] == self.y, k] += 1  # XGBoost's slope at the kink: 0, or 1 − q for a quantile
-            g[self._common.reached(F[:, k])[0], k] = 0
+            g[self._common.at_kink(F[:, k])[0], k] = 0
         return g, np.broadcast_to(1.0, F.shape)
 
     def leaf_weights(
@@ -50,9 +50,11 @@ class Quantiles(Objective):
         weights = np.zeros_like(newton)
         if not w.any():  # a small sample may be empty
             return weights
-        is_even = ((w == 0) | (w == w.max())).all()
+        is_unweighted = ((w == 0) | (w == w.max())).all()
         for leaf, rows in leaves.members():
-            weights[leaf] = _even_quantile(r[rows], _level(part)) if is_even else part.leaf(r[rows], w[rows])
+            weights[leaf] = (
+                _unweighted_quantile(r[rows], _level(part)) if is_unweighted else part.leaf(r[rows], w[rows])
+            )
         return within(weights, max_step)
 
     def guard(self, steps: Floats, leaves: Leaves, F: Floats, scores: slice) -> Floats:
@@ -68,7 +70,7 @@ def _level(loss: AbsoluteError | QuantileLoss) -> float:
     return loss.q if isinstance(loss, QuantileLoss) else 0.5
 
 
-def _even_quantile(r: Floats, q: float) -> float:
+def _unweighted_quantile(r: Floats, q: float) -> float:
     """`weighted_quantile` for equal weights. It selects without sorting, which halves the time of a fit."""
     k = math.ceil(q * len(r) * (1 - ROUNDING)) - 1
     return np.partition(r, k)[k] + 0.0  # which of 0 and −0 is selected depends on the processor
@@ -83,15 +85,15 @@ def uncrossing_order(F: Floats, levels: Floats) -> Array:
 
 
 def pooled_quantiles(r: Floats, w: Floats, q: float, group: Array, size: int, reducer: Reducer) -> Floats:
-    """The `weighted_quantile` of r in each of `size` groups, or 0 for a group without weight.
+    """The exact `weighted_quantile` of r on a cluster, in each of `size` groups, or 0 for a group without weight.
 
-    It is found a byte at a time. Each of eight exchanges weighs the 256 values that the next byte may have.
+    Only sums cross between machines: each of eight exchanges weighs the 256 values that its next byte may have.
     """
-    keys, group, groups = _sortable(r), group.astype(np.intp), np.arange(size)
+    codes, group, groups = _sortable(r), group.astype(np.intp), np.arange(size)
     totals = reducer.add(np.bincount(group, w, size))
     wanted, found = q * totals * (1 - ROUNDING), np.zeros(size, np.uint64)
     for shift in range(56, -1, -8):
-        byte = (keys >> shift & 255).astype(np.intp)
+        byte = (codes >> shift & 255).astype(np.intp)
         weights = reducer.add(np.bincount(256 * group + byte, w, 256 * size))
         below = np.c_[np.zeros(size), weights.reshape(size, 256).cumsum(axis=1)]
         wanted = np.minimum(wanted, below[:, -1])  # which rounding could exceed
@@ -99,15 +101,16 @@ def pooled_quantiles(r: Floats, w: Floats, q: float, group: Array, size: int, re
         wanted -= below[groups, chosen]
         found |= chosen.astype(np.uint64) << shift
         is_left = byte == chosen[group]
-        keys, group, w = keys[is_left], group[is_left], w[is_left]
+        codes, group, w = codes[is_left], group[is_left], w[is_left]
     return np.where(totals > 0, _number(found), 0.0)
 
 
 def _sortable(r: Floats) -> Array:
-    """Integers in the order of the numbers. The bits of a negative number rise as it falls."""
+    """Integers that sort as the floats r do. The bits of a negative float rise as it falls."""
     bits = (r + 0.0).view(np.uint64)  # −0 becomes 0
     return np.where(bits & _SIGN, ~bits, bits | _SIGN)
 
 
-def _number(keys: Array) -> Floats:
-    return np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
+def _number(codes: Array) -> Floats:
+    """The inverse of `_sortable`."""
+    return np.where(codes & _SIGN, codes ^ _SIGN, ~codes).view(np.float64)

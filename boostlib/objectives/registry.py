@@ -1,4 +1,4 @@
-"""The objective that serves a loss."""
+"""The registry of objectives: which `Objective` class trains which loss."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from boostlib.arrays import Array, Floats
 from boostlib.formulas import losses, ranking
 from boostlib.objectives.base import Objective
 from boostlib.objectives.classification import Logistic, LogOdds, Pairwise, Softmax
-from boostlib.objectives.log_mean import Gamma, Poisson, Tweedie
+from boostlib.objectives.log_mean import Amounts, Gamma, LogMean
 from boostlib.objectives.quantiles import Quantiles
 from boostlib.objectives.regression import Huber, PseudoHuber, Squared
 from boostlib.runtime.reducer import Reducer
@@ -17,9 +17,9 @@ OBJECTIVES: dict[type, type[Objective]] = {
     losses.HuberLoss: Huber,
     losses.PseudoHuberLoss: PseudoHuber,
     losses.SideBySide: Quantiles,
-    losses.PoissonLoss: Poisson,
+    losses.PoissonLoss: LogMean,
     losses.GammaLoss: Gamma,
-    losses.TweedieLoss: Tweedie,
+    losses.TweedieLoss: Amounts,
     losses.LogLoss: Logistic,
     losses.ProbabilityLoss: Logistic,
     losses.ExponentialLoss: LogOdds,
@@ -30,7 +30,7 @@ OBJECTIVES: dict[type, type[Objective]] = {
 
 
 def objective_class(loss: Any) -> type[Objective]:
-    """A loss that is not listed gets the general objective."""
+    """The class that trains `loss`. A loss that is not listed, such as the user's own, gets the general one."""
     return OBJECTIVES.get(type(loss), Objective)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,11 +9,11 @@ from boostlib.arrays import Array, Floats, Real
 from boostlib.formulas.line_search import least_squares_step, line_search
 from boostlib.formulas.losses import HuberLoss
 from boostlib.objectives.base import Leaves, Objective, newton_steps, within
-from boostlib.objectives.compiled import PseudoHuberPass, SquaredPass
 
+# For `Rescaled`.
 FLAT = 10.0  # a loss is flat if its large residuals are this many times their gradients
-HALVINGS = 30
-MOST_STRETCH = 3.0
+HALVINGS = 30  # of a step, before its leaf is given 0
+MOST_STRETCH = 3.0  # the greatest factor on a leaf's Newton step
 ROWS_PER_STRETCH = 50.0  # a small leaf may hold only outliers, and must not leap to them
 
 
@@ -22,13 +21,6 @@ class Squared(Objective):
     """The quadratic model is the loss itself, so a Newton step is the best step and needs no guard."""
 
     has_unit_hessian = True
-
-    @cached_property
-    def _pass(self) -> SquaredPass:
-        return SquaredPass(self.y, self.threads)
-
-    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
-        return self._pass(F)
 
     def leaf_steps(self, leaves: Leaves, F: Floats, h: Floats, scores: slice, rate: float) -> Floats:
         return rate * newton_steps(*leaves.totals)
@@ -47,7 +39,7 @@ class Squared(Objective):
 
 @dataclass(eq=False, kw_only=True)
 class Huber(Objective):
-    """δ follows the residuals: in each round it is their `quantile`."""
+    """Huber's loss. With a `quantile`, δ is that quantile of the absolute residuals in each round."""
 
     quantile: float | None = None
 
@@ -62,22 +54,15 @@ class Huber(Objective):
 
 
 class PseudoHuber(Objective):
-    @cached_property
-    def _pass(self) -> PseudoHuberPass:
-        return PseudoHuberPass(self.y, self.threads, delta=self.loss.delta)
-
     def start(self, w: Floats | None) -> Floats:
         """The general line search, but on the compiled gradient."""
         weight = 1.0 if w is None else w
 
         def slope(F: float) -> float:
-            g, _ = self._pass(np.full((len(self.y), 1), F))
+            g, _ = self.derivatives(np.full((len(self.y), 1), F))
             return self.reducer.add((weight * g[:, 0]).sum())
 
         return np.array([line_search(slope)])
-
-    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
-        return self._pass(F)
 
     def _safe_step(self, F: Floats) -> float:
         """The third derivative is at most 1.5/δ times the second, so a Newton step up to 1.19δ does no harm."""
@@ -95,7 +80,10 @@ def residual_per_gradient(r: Floats, g: Floats, add_up: Callable[[Floats], Real]
 
 @dataclass(eq=False, kw_only=True)
 class Rescaled(Objective):
-    """Puts the gradient in the unit of the targets and takes h = 1, so the penalties act as under squared loss."""
+    """Newton steps for a loss that has next to no curvature at the scale of the targets.
+
+    It puts the gradient in the unit of the targets and takes h = 1, so the penalties act as under squared loss.
+    """
 
     plain: Objective
 
@@ -112,7 +100,7 @@ class Rescaled(Objective):
     def leaf_weights(
         self, newton: Floats, leaves: Leaves, F: Floats, scores: slice, max_step: float
     ) -> Floats:
-        """One scale cannot suit all leaves, so each then takes that of its own rows."""
+        """One scale cannot suit all leaves, so rescale each leaf's step by that of its own rows."""
         if self.has_own_leaves:
             return super().leaf_weights(newton, leaves, F, scores, max_step)
         own_scale = residual_per_gradient(F[:, 0] - self.y, leaves.g, leaves.sums)
@@ -131,9 +119,9 @@ class Rescaled(Objective):
 
 
 def rescaled_if_flat(objective: Objective, start: Floats) -> Objective:
-    """The objective to train on, judged at the constant score `start`.
+    """Return `objective`, or its `Rescaled` form if the loss is nearly straight at the constant score `start`.
 
-    Far from its minimum a robust loss is nearly straight. Its Hessians then never add up to `min_child_weight`,
+    That is so for a robust loss far from its minimum. Its Hessians then never add up to `min_child_weight`,
     and λ keeps every step tiny beside the residuals.
     """
     F = np.full((len(objective.y), 1), start)

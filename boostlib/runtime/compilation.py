@@ -1,4 +1,9 @@
-"""The ways to compile a function."""
+"""`@kernel` and `@jitable`, the two ways to compile a function, and the cache of compiled kernels.
+
+Numba's own cache misses an edit to a function in another file, trusts damaged files, and has an index that two
+processes can leave naming each other's code. Here a file is named after all that its code depends on, is written
+whole or not at all, and carries a checksum. So the worst failure is one more compilation.
+"""
 
 import contextlib
 import hashlib
@@ -12,10 +17,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching, compiler, serialize
+from numba.core import caching, compiler, serialize, typed_passes
 from numba.extending import overload
 
 from boostlib.files import write_atomically
+from boostlib.runtime.refusals import Refusals, refuse_raising
+from boostlib.runtime.views import CHECKS_BOUNDS
 
 PACKAGE = Path(__file__).parents[1]
 ENGINE = ("runtime", "formulas", "objectives", "binning", "trees", "prediction")  # what kernels may call into
@@ -23,8 +30,19 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+
+class _Compiler(compiler.CompilerBase):
+    """Numba's usual pipeline, with our `Refusals`."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes: Any = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(Refusals, typed_passes.NopythonTypeInference)
+        passes.finalize()
+        return [passes]
+
+
 # Kernels allocate nothing, so they can do without Numba's runtime and its atomic reference counts.
-OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
 
 
 def _checksum(*parts: bytes) -> bytes:
@@ -39,7 +57,8 @@ def _sources_checksum(folder: Path, pattern: str) -> bytes:
 def _folder() -> Path:
     root = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     engine = _checksum(*(_sources_checksum(PACKAGE / name, "**/*.py") for name in ENGINE))
-    return Path(os.path.expanduser(root), "boostlib", engine.hex()[:16])  # noqa: PTH111 - Path raises without a home
+    name = engine.hex()[:16] + ("-checked" if CHECKS_BOUNDS else "")
+    return Path(os.path.expanduser(root), "boostlib", name)  # noqa: PTH111 - Path raises without a home
 
 
 FOLDER = _folder()
@@ -84,6 +103,7 @@ def kernel(function: Function) -> Function:
 
 def compile_as(function: Callable[..., Any], body: Callable[..., Any]) -> None:
     """Where a kernel calls `function`, compile `body` into it."""
+    refuse_raising(body)
     options = OPTIONS | {"forceinline": True, "_nrt": True}  # or Numba would not let it return a view
     overload(function, jit_options=options, strict=False)(lambda *_: body)
 

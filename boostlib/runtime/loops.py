@@ -1,4 +1,4 @@
-"""Loops over all the cells of contiguous arrays, for kernels. NumPy's own would allocate."""
+"""Small loops for compiled code: over whole arrays, where NumPy's would allocate; binary search; sets of bits."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def clear(array: Array) -> None:
 
 @jitable
 def copy(source: Array, target: Array) -> None:
-    """The target may be the longer."""
+    """Copy `source` to the start of `target`, which may be longer."""
     use_widest_vectors()
     given, cells = flat(source), flat(target)
     for i in range(len(given)):
@@ -53,6 +53,7 @@ def count_below(values: Array, start: int, stop: int, x: Any) -> Any:
 
 
 def words_for(bits: int) -> int:
+    """How many 64-bit words hold a set with bits 0 to `bits`."""
     return bits // 64 + 1
 
 
@@ -68,7 +69,7 @@ def has_bit(words: Array, i: Any) -> bool:
 
 @jitable
 def list_bits(words: Array, start: int, stop: int, found: Array) -> Array:
-    """The set bits from `start` to `stop`, in rising order. They are written into `found`."""
+    """Write the set bits from `start` to `stop` into `found`, in rising order, and return that part of it."""
     count = 0
     for i in range(start >> 6, (stop + 63) >> 6):
         word = words[i]

@@ -5,8 +5,20 @@ from functools import cache
 from typing import Any
 
 from numba import types
-from numba.core import codegen, compiler, compiler_machinery, registry, typed_passes, untyped_passes, utils
+from numba.core import (
+    codegen,
+    compiler,
+    compiler_machinery,
+    errors,
+    registry,
+    typed_passes,
+    untyped_passes,
+    utils,
+)
 from numba.extending import lower_builtin, models, register_model
+
+from boostlib.runtime.refusals import Refusals, refuse_raising
+from boostlib.runtime.views import CHECKS_BOUNDS, abort_if
 
 
 def inline(method: Any) -> Any:
@@ -32,28 +44,31 @@ class _Unfinished(codegen.JITCodeLibrary):
 
 
 class _Compiler(compiler.CompilerBase):
-    """Only the passes that plain loops need."""
+    """A pipeline of only those passes that plain loops need."""
 
     def define_pipelines(self) -> list[Any]:
         passes: Any = compiler_machinery.PassManager("method")
-        for step in (
+        for stage in (
             untyped_passes.TranslateByteCode,
             untyped_passes.FixupArgs,
             untyped_passes.IRProcessing,
             untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
+            Refusals,
             typed_passes.PreLowerStripPhis,
             typed_passes.IRLegalization,
             typed_passes.NativeLowering,
             typed_passes.NoPythonBackend,
         ):
-            passes.add_pass(step, step.name())
+            passes.add_pass(stage, stage.name())
         passes.finalize()
         return [passes]
 
 
 @cache
 def compile_method(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Compile a method for the types of its `arguments`, the first of which is its struct."""
+    refuse_raising(function)
     target: Any = registry.cpu_target
     flags: Any = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
@@ -67,7 +82,7 @@ def compile_method(function: Callable[..., Any], arguments: tuple[Any, ...]) -> 
 
 
 class MethodType(types.BoundFunction):
-    """A method together with its struct. Its value is the struct's address."""
+    """Numba's type for a method that is bound to a struct. Its value is the struct's address."""
 
     def __init__(self, this: Any, function: Callable[..., Any]) -> None:
         self.this, self.function = this, function
@@ -75,7 +90,7 @@ class MethodType(types.BoundFunction):
 
     @property
     def key(self) -> Any:
-        return self.name
+        return self.this, self.function
 
     def unify(self, context: Any, other: Any) -> None:
         return None
@@ -83,6 +98,10 @@ class MethodType(types.BoundFunction):
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         pysig = utils.pysignature(self.function)
         arguments = pysig.bind(self.this, *args, **dict(kws)).args
+        if len(arguments) != len(pysig.parameters):
+            raise errors.TypingError(
+                f"Give {self.function.__qualname__} every argument: defaults are not compiled."
+            )
         compiled = compile_method(self.function, tuple(map(types.unliteral, arguments)))
         return compiled.signature.replace(pysig=pysig).as_method()
 
@@ -97,10 +116,13 @@ register_model(MethodType)(models.OpaqueModel)
 
 
 def emit_call(context: Any, builder: Any, function: Callable[..., Any], kinds: Any, args: Any) -> Any:
-    """Emit a call of a method. None raises, so its status needs no check."""
+    """Emit a call of a method. Methods do not raise, except for Numba's bounds checks on a kernel's own arrays."""
     compiled = compile_method(function, tuple(kinds))
     context.add_linking_libs([compiled.library])
-    return context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, args)[1]
+    status, result = context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, args)
+    if CHECKS_BOUNDS:
+        abort_if(context, builder, status.is_error, f"{function.__qualname__} raised, probably an IndexError")
+    return result
 
 
 @cache

@@ -1,6 +1,6 @@
-"""Steps: calls of the form step(i) that compiled code can keep, and hand to another thread.
+"""Pointers to methods of the form method(i), which compiled code can store, and hand to another thread.
 
-A step hides the type of its struct. So the grower is compiled once, whichever search it calls.
+A pointer hides the type of its struct. So the grower is compiled once, whichever search it calls.
 """
 
 import ctypes
@@ -22,7 +22,7 @@ _SIGNATURE = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, WORD])
 
 @intrinsic
 def address_of(_: Any, method: Any) -> Any:
-    """The addresses of a method's machine code and of its struct."""
+    """Return the addresses of a method's machine code and of its struct."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         entry = ir.Function(builder.module, _SIGNATURE, builder.module.get_unique_name(method.name))
@@ -38,7 +38,7 @@ def address_of(_: Any, method: Any) -> Any:
 
 @intrinsic
 def call(_: Any, code: Any, struct: Any, i: Any) -> Any:
-    """Call what `address_of` found."""
+    """Call method(i), given the two addresses that `address_of` returned."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         function = builder.inttoptr(args[0], _SIGNATURE.as_pointer())
@@ -48,7 +48,7 @@ def call(_: Any, code: Any, struct: Any, i: Any) -> Any:
 
 
 @kernel
-def _locate(method: Any) -> tuple[int, int]:
+def _addresses(method: Any) -> tuple[int, int]:
     return address_of(method)
 
 
@@ -61,16 +61,16 @@ class _Method:
 
 
 class MethodPointer(Struct):
-    """A struct's method, compiled."""
+    """A struct's method, compiled, as a field of another struct."""
 
     code: int
     struct: int
 
     def __init__(self, method: Callable[[int], None] | None) -> None:
-        """None gives a step that does nothing, and so costs no compilation."""
+        """None gives a pointer whose `run` does nothing, and so costs no compilation."""
         self.method = method  # keeps its struct alive
         if method:
-            self.code, self.struct = _locate(_Method(method))
+            self.code, self.struct = _addresses(_Method(method))
 
     @inline
     def run(self, i: int) -> None:
@@ -79,7 +79,7 @@ class MethodPointer(Struct):
 
 
 class PythonPointer(MethodPointer):
-    """A function that stays in Python. It must not raise."""
+    """A pointer to a function that stays in Python. The function must not raise."""
 
     def __init__(self, function: Callable[[int], None]) -> None:
         self.entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(lambda _, i: function(i))

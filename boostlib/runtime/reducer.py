@@ -1,4 +1,4 @@
-"""Turning facts about this machine's rows into facts about all rows."""
+"""Combining sums and maxima over the machines of a cluster: an all-reduce."""
 
 import math
 from collections.abc import Callable
@@ -20,9 +20,9 @@ Exchange = Callable[[Any, Callable[[Any, Any], Any]], Any]
 
 
 class Reducer(Struct):
-    """Every machine runs the same training loop on its own rows, and asks its reducer about the others' rows.
+    """Every machine runs the same training loop on its own rows, and calls its reducer for a sum over all rows.
 
-    So all take the same decisions. On a single machine there is no `exchange`, and each answer is the question.
+    So all take the same decisions. On a single machine there is no `exchange`, and each value comes back unchanged.
     """
 
     is_distributed: bool
@@ -42,13 +42,14 @@ class Reducer(Struct):
         self.send = PythonPointer(self._send)
 
     def combine(self, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+        """Return all machines' `value`, folded by combine(a, b)."""
         return self.exchange(value, combine) if self.exchange else value
 
     def add(self, value: Any) -> Any:
         return self.combine(value, np.add)
 
     def check(self) -> None:
-        """Raise what went wrong in an exchange. Compiled code cannot, and only gives up."""
+        """Raise the error of a failed exchange. Compiled code cannot raise, and only stops."""
         if self.has_failed:
             raise self.error
 
@@ -60,10 +61,8 @@ class Reducer(Struct):
         """For compiled code: the sum over the machines of a float that is not negative, to 12 digits."""
         if not self.is_distributed:
             return x
-        sums, peaks = (
-            self.sums[MESSAGE - 1 :],
-            self.peaks[MESSAGE - 1 :],
-        )  # beyond what so short a message uses
+        # Work in the last element of each buffer, which so short a message leaves alone.
+        sums, peaks = self.sums[MESSAGE - 1 :], self.peaks[MESSAGE - 1 :]
         peaks[0] = x
         self.pool(sums[:0], peaks)
         exponent = math.frexp(peaks[0])[1] - 48
@@ -72,7 +71,7 @@ class Reducer(Struct):
         return math.ldexp(float(sums[0]), exponent)
 
     def pool(self, sums: Array, peaks: Floats) -> None:
-        """The same, and in the same exchange replace floats by their greatest."""
+        """For compiled code: in one exchange, replace `sums` by their sums and `peaks` by their maxima."""
         if not self.is_distributed:
             return
         all_sums, all_peaks = flat(sums), flat(peaks)

@@ -23,23 +23,30 @@ from boostlib.runtime.pointers import call
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 
-STATE, CODE, STRUCT = 0, 1, 2  # the words of a mailbox
-IDLE, POSTED, TAKEN = 0, 1, 2
-WORKING, DISMISSED, RETIRED = 0, 1, 2  # the words of the leader's own
-
-WORTH_POSTING = 1500  # steps of work, each about a nanosecond
-SPINS = 500  # a thread that has waited this long, some microseconds, offers its core to others
-PATIENCE = 10_000  # and a helper goes back to sleep after some milliseconds without work
-STRETCHES = 16  # for each share. A table sorted by some column would give whole nodes to a single stretch.
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-WORTH_SHARING = 100_000  # steps of work, each about a nanosecond, below which waking a thread costs more
-MEETING = 10_000  # steps of work that a member of a team costs the others
+# Work is counted in operations of about a nanosecond.
+WORTH_WAKING = 100_000  # below this work, waking a thread of the pool costs more than it gains
+WORTH_POSTING = 1500  # the same for a team's helper, which is awake already
+MEETING = 10_000  # the work that each member of a team costs the others
+
+SPINS = 500  # a thread that has waited this long, some microseconds, offers its core to others
+PATIENCE = 10_000  # and a helper goes back to sleep after some milliseconds without work
+STRETCHES = 16  # of rows, for each thread. With one, a table sorted by some column would give it whole nodes.
+
+STATE, CODE, STRUCT = 0, 1, 2  # the words of a helper's mailbox
+IDLE, POSTED, TAKEN = 0, 1, 2  # its states
+WORKING, DISMISSED, RETIRED = 0, 1, 2  # the words of the leader's mailbox
 
 
 class Team(Struct):
+    """Runs a method on several threads from inside a kernel, at a cost of well under a microsecond.
+
+    The thread that runs the kernel leads. It posts method(i) to helper i, runs method(0), and then runs every call
+    that its helper has not begun. So it never waits for a helper that is asleep or has lost its core.
+    """
+
     size: int
     mailboxes: Array
 
@@ -50,7 +57,7 @@ class Team(Struct):
 
     @property
     def is_complete(self) -> bool:
-        """Whether no helper has left since they were called."""
+        """Whether all helpers are still serving."""
         return not self._orders[RETIRED]
 
     def dismiss(self) -> None:
@@ -59,44 +66,45 @@ class Team(Struct):
     def recall(self) -> None:
         self._orders[DISMISSED] = self._orders[RETIRED] = 0
 
-    def run(self, step: tuple[int, int], work: float) -> None:
-        """Run step(0) to step(size − 1), side by side if `work` is enough, and return when all have finished."""
-        code, struct = step
+    def run(self, method: tuple[int, int], work: float) -> None:
+        """Run method(0) to method(size − 1), in parallel if `work` is enough, and return when all have finished."""
+        code, struct = method
         if self.size == 1 or work < WORTH_POSTING:
-            for share in range(self.size):
-                call(code, struct, share)
+            for thread in range(self.size):
+                call(code, struct, thread)
             return
         store_release(self.mailboxes[0], WORKING, 1)
-        for share in range(1, self.size):
-            mailbox = self.mailboxes[share]
+        for thread in range(1, self.size):
+            mailbox = self.mailboxes[thread]
             mailbox[CODE] = code
             mailbox[STRUCT] = struct
             store_release(mailbox, STATE, POSTED)
         call(code, struct, 0)
-        for share in range(1, self.size):
-            self._take(share)
-        for share in range(1, self.size):
+        for thread in range(1, self.size):
+            self._take(thread)
+        for thread in range(1, self.size):
             waited = 0
-            while load_acquire(self.mailboxes[share], STATE) != IDLE:
+            while load_acquire(self.mailboxes[thread], STATE) != IDLE:
                 waited = self._wait(waited)
         store_release(self.mailboxes[0], WORKING, 0)
 
     @inline
-    def stretches(self, share: int) -> range:
-        """The stretches of rows that a share owns, for the whole fit."""
-        return range(share, STRETCHES * self.size, self.size)
+    def stretches(self, thread: int) -> range:
+        """The stretches of rows that a thread owns, for the whole fit."""
+        return range(thread, STRETCHES * self.size, self.size)
 
     @inline
     def rows(self, stretch: int, n: int) -> range:
+        """The rows of one stretch, in a table of n rows."""
         count = STRETCHES * self.size
         return range(n * stretch // count, n * (stretch + 1) // count)
 
     @kernel
-    def serve(self, share: int) -> None:
-        """Be a helper, until dismissed or left without work."""
+    def serve(self, thread: int) -> None:
+        """Run the calls posted to helper number `thread`, until it is dismissed or long without work."""
         leader, waited = self.mailboxes[0], 0
         while True:
-            waited = 0 if self._take(share) else self._wait(waited)
+            waited = 0 if self._take(thread) else self._wait(waited)
             if waited > SPINS:
                 if load_acquire(leader, DISMISSED):
                     return
@@ -105,11 +113,11 @@ class Team(Struct):
                     return
 
     @inline
-    def _take(self, share: int) -> bool:
-        mailbox = self.mailboxes[share]
+    def _take(self, thread: int) -> bool:
+        mailbox = self.mailboxes[thread]
         if load_acquire(mailbox, STATE) != POSTED or not swap_if(mailbox, STATE, POSTED, TAKEN):
             return False
-        call(mailbox[CODE], mailbox[STRUCT], share)
+        call(mailbox[CODE], mailbox[STRUCT], thread)
         store_release(mailbox, STATE, IDLE)
         return True
 
@@ -163,16 +171,16 @@ class Threads:
 
     @property
     def count(self) -> int:
-        """How many threads a `map` would use. Inside a shared task that is 1: the others are busy."""
+        """How many threads a `map` would use. Inside a parallel task that is 1: the others are busy."""
         return 1 if getattr(self._local, "busy", False) else self._count
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], work: float = np.inf
     ) -> list[Result]:
-        """[task(item) for item in items], shared out if `work` is enough. An error or Ctrl-C stops all threads."""
+        """[task(item) for item in items], in parallel if `work` is enough. An error or Ctrl-C stops all threads."""
         results: list[Any] = [None] * len(items)
         queue = iter(range(len(items)))
-        helpers = min(self.count, len(items)) - 1 if work >= WORTH_SHARING and len(items) > 1 else 0
+        helpers = min(self.count, len(items)) - 1 if work >= WORTH_WAKING and len(items) > 1 else 0
         if helpers and self._helpers:
             self._dismiss_helpers()
 
@@ -194,9 +202,9 @@ class Threads:
         return results
 
     def team(self, work: float) -> Team:
-        """The team for kernels whose passes take about `work` steps. The first that asks for helpers fixes its size.
+        """Return the team for passes of about `work` operations. The first call that needs helpers fixes its size.
 
-        Every member adds to the cost of a meeting, so the size grows only with the root of the work.
+        Every member adds to the cost of synchronising, so the size grows only with the root of the work.
         """
         size = int(math.sqrt(work / MEETING))
         if size < 2 or self.count == 1:
@@ -205,11 +213,11 @@ class Threads:
         return self._team
 
     def wake(self, team: Team) -> None:
-        """Call this before a kernel that shares out its steps. Helpers stay awake from one call to the next."""
+        """Call this before a kernel that uses `team`. Helpers stay awake from one call to the next."""
         if team.size > 1 and not (self._helpers and team.is_complete):
             self._dismiss_helpers()
             team.recall()
-            self._helpers = [self._pool.submit(team.serve, share) for share in range(1, team.size)]
+            self._helpers = [self._pool.submit(team.serve, thread) for thread in range(1, team.size)]
 
     def _dismiss_helpers(self) -> None:
         if self._team:

@@ -1,6 +1,10 @@
-"""Arrays as a struct's methods see them: contiguous, and with no negative indices.
+"""Views: the arrays of a struct, as compiled code sees them. Also the bounds checks.
 
-Numba tests every signed index for being negative, which costs the inner loops up to half their speed.
+A view is contiguous, and takes only indices that are not negative. Numba tests every signed index of its own arrays
+for being negative, which costs the inner loops up to half their speed. `refusals.py` rejects any other use of a view.
+
+With NUMBA_BOUNDSCHECK=1 in the environment, every index, slice and vector instruction is checked while it runs. An
+overrun prints the function's name and aborts the process, because a method or a helper thread cannot raise.
 """
 
 import math
@@ -9,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model
 from numpy.typing import DTypeLike
@@ -18,17 +22,21 @@ from boostlib.arrays import Array
 
 CACHE_LINE = 64
 WORD = ir.IntType(64)
-COUNT, ITEM_SIZE, DATA, SHAPE, STRIDES = range(2, 7)  # the members of Numba's array
+CHECKS_BOUNDS = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]
+# The members of Numba's array. A view has no parent, so the bounds checks keep its first valid index there.
+FIRST_INDEX, COUNT, ITEM_SIZE, DATA, SHAPE, STRIDES = range(1, 7)
 
 
 def aligned(*shape: int, dtype: DTypeLike = np.int64) -> Array:
-    """Zeros on cache lines of their own, so that no vector straddles two and no two threads share one."""
+    """Return zeros on cache lines of their own, so that no vector straddles two and no two threads share one."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 2 * CACHE_LINE, np.uint8)
     return raw[-raw.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 class View(types.Array):
+    """Numba's type for a view."""
+
     def __init__(self, dtype: Any, ndim: int) -> None:
         super().__init__(dtype, ndim, "C", name=f"view({dtype}, {ndim}d)")
 
@@ -48,7 +56,7 @@ class _ViewModel(models.ArrayModel):
 
 
 def make_view(context: Any, builder: Any, kind: View, data: Any, shape: list[Any]) -> Any:
-    """Emit the array of that shape which starts at the address `data`."""
+    """Emit the view of this `shape` that starts at the address `data`."""
     view = ir.Constant(context.get_value_type(kind), None)
     pointer = view.type.elements[DATA]
     strides: list[Any] = []
@@ -65,6 +73,37 @@ def make_view(context: Any, builder: Any, kind: View, data: Any, shape: list[Any
     return view
 
 
+def abort_if(context: Any, builder: Any, condition: Any, message: str, *numbers: Any) -> None:
+    """Emit code that, if `condition` holds, prints the printf-style `message` with its `numbers` and aborts."""
+    module = builder.module
+    with builder.if_then(condition, likely=False):
+        text = context.insert_const_string(
+            module, f"Bounds check failed in {module.name.split('$')[0]}: {message}\n"
+        )
+        form = ir.FunctionType(ir.IntType(32), [ir.IntType(32), cgutils.voidptr_t], var_arg=True)
+        builder.call(
+            cgutils.get_or_insert_function(module, form, "dprintf"), [ir.IntType(32)(2), text, *numbers]
+        )
+        call_external(builder, "abort")
+        builder.unreachable()
+
+
+def call_external(builder: Any, name: str) -> None:
+    """Emit a call of a C function that takes no arguments."""
+    builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), name), [])
+
+
+def check_range(context: Any, builder: Any, what: str, value: Any, least: Any, most: Any) -> None:
+    """If bounds are checked, emit the check that least ≤ value ≤ most."""
+    if CHECKS_BOUNDS:
+        outside = builder.or_(builder.icmp_signed("<", value, least), builder.icmp_signed(">", value, most))
+        abort_if(context, builder, outside, f"{what} %lld is not from %lld to %lld", value, least, most)
+
+
+def _first_index(builder: Any, array: Any) -> Any:
+    return builder.ptrtoint(builder.extract_value(array, FIRST_INDEX), WORD)
+
+
 def _locate(builder: Any, kind: View, array: Any, indices: list[Any]) -> tuple[Any, list[Any]]:
     """Emit the address of array[indices], and return it with the array's shape."""
     shape = [builder.extract_value(array, [SHAPE, axis]) for axis in range(kind.ndim)]
@@ -76,17 +115,25 @@ def _locate(builder: Any, kind: View, array: Any, indices: list[Any]) -> tuple[A
     return builder.gep(builder.extract_value(array, DATA), [offset], inbounds=True), shape
 
 
-def _indices(context: Any, builder: Any, kind: Any, index: Any) -> list[Any]:
+def _indices(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Emit the indices of args[0][args[1]], one for each axis that is given, and their bounds checks."""
+    array, index, kind = args[0], args[1], signature.args[1]
     if isinstance(kind, types.Integer):
-        return [context.cast(builder, index, kind, types.intp)]
-    pairs = zip(cgutils.unpack_tuple(builder, index), kind, strict=True)
-    return [context.cast(builder, value, its_kind, types.intp) for value, its_kind in pairs]
+        indices = [context.cast(builder, index, kind, types.intp)]
+    else:
+        pairs = zip(cgutils.unpack_tuple(builder, index), kind, strict=True)
+        indices = [context.cast(builder, value, its_kind, types.intp) for value, its_kind in pairs]
+    if CHECKS_BOUNDS:
+        for axis, i in enumerate(indices):
+            last = builder.sub(builder.extract_value(array, [SHAPE, axis]), WORD(1))
+            check_range(context, builder, "index", i, WORD(0) if axis else _first_index(builder, array), last)
+    return indices
 
 
 @lower_builtin(operator.getitem, View, types.Integer)
 @lower_builtin(operator.getitem, View, types.BaseTuple)
 def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, indices = signature.args[0], _indices(context, builder, signature.args[1], args[1])
+    kind, indices = signature.args[0], _indices(context, builder, signature, args)
     address, shape = _locate(builder, kind, args[0], indices)
     if len(indices) < kind.ndim:
         return make_view(context, builder, signature.return_type, address, shape[len(indices) :])
@@ -96,7 +143,7 @@ def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @lower_builtin(operator.setitem, View, types.Integer, types.Any)
 @lower_builtin(operator.setitem, View, types.BaseTuple, types.Any)
 def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    kind, indices = signature.args[0], _indices(context, builder, signature.args[1], args[1])
+    kind, indices = signature.args[0], _indices(context, builder, signature, args)
     address, _ = _locate(builder, kind, args[0], indices)
     value = context.cast(builder, args[2], signature.args[2], kind.dtype)
     context.pack_value(builder, kind.dtype, value, address)
@@ -107,4 +154,6 @@ def _get_slice(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kind, span = signature.args[0], context.make_helper(builder, signature.args[1], args[1])
     address, (length, *others) = _locate(builder, kind, args[0], [span.start])
     stop = builder.select(builder.icmp_signed("<", span.stop, length), span.stop, length)
+    if CHECKS_BOUNDS:  # as in Python a slice may stop beyond the end, but it may not start after its stop
+        check_range(context, builder, "slice start", span.start, _first_index(builder, args[0]), stop)
     return make_view(context, builder, kind, address, [builder.sub(stop, span.start), *others])

@@ -1,4 +1,4 @@
-"""From the nodes that were grown to the finished tree, with the sums of its leaves."""
+"""Turning the grown nodes into a finished tree, with the sums of its leaves."""
 
 import math
 from typing import Any
@@ -58,7 +58,7 @@ class Assembly(Struct):
         self.G, self.H = np.empty((2, capacity, tree.layout.outputs))
 
     def result(self) -> tuple[Tree, tuple[Floats, Floats] | None]:
-        """The tree with empty leaves, and their G and H unless rounding has blurred some."""
+        """Return the tree with empty leaves, and the leaves' G and H, or None if rounding has made some imprecise."""
         used, words = slice(self.size), self.set_starts[self.size]
         tree = Tree(
             feature=self.feature[used].copy(),
@@ -79,7 +79,7 @@ class Assembly(Struct):
         return Monotone(directions_of(self.feature[: self.size], by_column), lowest, highest)
 
     def run(self) -> None:
-        """Prune from below, and then number and write what stays from above."""
+        """Prune weak splits from the leaves up, then number and write the remaining nodes from the root down."""
         nodes = self.tree.nodes
         for i in range(self.tree.size):
             n = self.tree.size - 1 - i
@@ -96,6 +96,7 @@ class Assembly(Struct):
             i += 1
 
     def _write(self, i: int, n: int) -> None:
+        """Write the grown node n as the tree's node i."""
         node, total = self.tree.nodes[n], self.tree.totals[n]
         self.numbers[n] = i
         self.cover[i] = math.ldexp(total[WEIGHT], -node.h_shift)
@@ -128,16 +129,19 @@ class Assembly(Struct):
             set_bit(words, int(codes[bin_]))
 
     def _write_sums(self, i: int, k: int, node: Any, total: Array) -> None:
-        H_steps = total[self.tree.layout.hessian_lane(k)]
-        self.H[i, k] = math.ldexp(H_steps, -node.h_shift)
+        H_units = total[self.tree.layout.hessian_lane(k)]
+        self.H[i, k] = math.ldexp(H_units, -node.h_shift)
         self.G[i, k] = math.ldexp(total[GRADIENT + k], -node.g_shift) + node.mean * self.H[i, k]
         error = self._rounding_error(node, total)
         self.is_precise &= abs(math.ldexp(self.G[i, k], node.g_shift)) >= PRECISE * error
-        self.is_precise &= H_steps + node.lam >= PRECISE * error
+        self.is_precise &= H_units + node.lam >= PRECISE * error
 
     def _rounding_error(self, node: Any, total: Array) -> float:
-        """In steps. Equal rows all round the same way, so allow one for each. A final node's are estimated."""
+        """A bound on the rounding error of a node's integer sums: 1 for each row, as equal rows all round one way.
+
+        A final node's rows were never counted, so their number is estimated from its weight.
+        """
         if not node.final:
             return node.rows
-        share = total[WEIGHT] / self.tree.totals[node.parent, WEIGHT]
-        return max(share * node.rows, math.sqrt(node.rows))
+        fraction = total[WEIGHT] / self.tree.totals[node.parent, WEIGHT]
+        return max(fraction * node.rows, math.sqrt(node.rows))

@@ -14,7 +14,7 @@ from boostlib.trees.structure import TreeStructure
 
 
 class Constraints(Struct):
-    """The settings' constraints on the columns, in terms of the features."""
+    """The constraints of `Settings`, translated from the columns of X to the mapper's features."""
 
     is_monotone: bool
     directions: Array  # 1 where the score may only rise with the feature, −1 where it may only fall, or 0
@@ -37,7 +37,7 @@ def directions_of(columns: Array, monotone: dict[int, int]) -> Array:
 
 
 class Monotone(NamedTuple):
-    """What monotone constraints ask of a grown tree's nodes."""
+    """The monotone constraints on the nodes of one grown tree."""
 
     directions: Array
     lowest: Floats  # (nodes, 1): the bounds of each leaf's Newton weight
@@ -76,8 +76,8 @@ def _clip_into_order(
             middle = min(max(value[below] / 2 + value[above] / 2, least[above]), most[below])
             high[below] = low[above] = middle
             least[node], most[node] = min(least[below], middle), max(most[above], middle)
-        share = cover[below] / (cover[below] + cover[above]) if cover[below] else 0.0
-        value[node] = share * value[below] + (1 - share) * value[above]
+        fraction = cover[below] / (cover[below] + cover[above]) if cover[below] else 0.0
+        value[node] = fraction * value[below] + (1 - fraction) * value[above]
     for node in range(len(left)):
         value[node] = min(max(value[node], low[node]), high[node])
         for child in range(left[node], left[node] + 2 * (left[node] >= 0)):

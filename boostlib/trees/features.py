@@ -13,20 +13,19 @@ from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 from boostlib.trees.nodes import GrowingTree
 
-TREE, LEVEL, BATCH, PATH, ALLOWED, NODES = range(
-    6
-)  # the sets: BATCH is the union of the nodes' own, which follow it
+# The rows of `sets`. Those from NODES on belong to the batch's nodes, and BATCH is their union.
+TREE, LEVEL, BATCH, PATH, ALLOWED, NODES = range(6)
 
 
 class FeatureSampler(Struct):
-    """Draws a tree's features, from those each batch's level, and from those each node's."""
+    """Draws the tree's features, then each level's from the tree's, and each node's from its level's."""
 
     tree: GrowingTree
     per_tree: int
     per_level: int
     per_node: int
     has_own: bool  # nodes differ in their features
-    is_lifted: bool  # for now, every node may use all the tree's features
+    allows_all: bool  # for now, every node may use all the tree's features
     sets: Array  # a row of bits for each set
     pool: Array
     next_double: int  # NumPy's interface to the bit generator
@@ -51,9 +50,9 @@ class FeatureSampler(Struct):
             self.bits.state = np.random.PCG64(seed).state
 
     def draw(self) -> None:
-        """Draw for the batch."""
+        """Draw the features of the batch's level and nodes, and at the root those of the tree."""
         tree, d = self.tree, len(self.pool)
-        self.is_lifted = False
+        self.allows_all = False
         if self.per_node == d and not self.has_own:
             return
         if tree.first == 0:
@@ -74,7 +73,7 @@ class FeatureSampler(Struct):
                     union[word] |= own[word]
 
     def _draw(self, pool: Array, size: int, drawn: Array) -> None:
-        """Choose distinct members of the pool, by a partial shuffle."""
+        """Set the bits in `drawn` of `size` distinct members of `pool`, chosen by a partial shuffle."""
         loops.clear(drawn)
         for i in range(size):
             if size < len(pool):
@@ -83,7 +82,7 @@ class FeatureSampler(Struct):
             set_bit(drawn, pool[i])
 
     def _keep_to_groups(self, n: int, own: Array) -> None:
-        """Keep the features on the path to node n, and those of the groups that hold the whole path."""
+        """Restrict `own` to the features on the path to node n, and those of the groups that hold the whole path."""
         nodes, groups = self.tree.nodes, self.tree.constraints.groups
         path, allowed = self.sets[PATH], self.sets[ALLOWED]
         loops.clear(path)
@@ -106,12 +105,14 @@ class FeatureSampler(Struct):
 
     @inline
     def of_batch(self) -> Array:
-        return self.sets[TREE if self.is_lifted else BATCH]
+        return self.sets[TREE if self.allows_all else BATCH]
 
     @inline
     def of_node(self, n: int) -> Array:
         return (
-            self.sets[NODES + n - self.tree.first] if self.has_own and not self.is_lifted else self.of_batch()
+            self.sets[NODES + n - self.tree.first]
+            if self.has_own and not self.allows_all
+            else self.of_batch()
         )
 
     @inline

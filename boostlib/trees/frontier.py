@@ -22,7 +22,7 @@ class Frontier(Struct):
         self.chosen = aligned(len(tree.nodes))
 
     def choose(self) -> Array:
-        """Take in the batch, which has been searched, and return the nodes that get children next."""
+        """Return the nodes that get children next. Call it after the batch has been searched."""
         raise NotImplementedError
 
 
@@ -41,10 +41,10 @@ class DepthWise(Frontier):
 
 
 class BestFirst(Frontier):
-    """The split of the greatest gain is taken, until the tree has `max_leaves`. Of equal gains, the shallowest.
+    """The split of the greatest gain is taken, until the tree has `max_leaves`. Among equal gains, the shallowest.
 
-    A search that walks whole columns costs as much for two nodes as for all. For it the frontier is `eager`: all
-    its nodes get children in one batch, though some may never be accepted. The tree is the same.
+    A search that walks whole columns costs as much for two nodes as for all. With such a search the frontier is
+    `eager`: all its nodes get children in one batch, though some may never be accepted. The tree is the same.
     """
 
     eager: bool
@@ -52,13 +52,13 @@ class BestFirst(Frontier):
     waiting: int  # the node whose children are being searched, or −1
     heap: Array
     length: int
-    keys: Floats
+    priorities: Floats  # each node's gain, as its root, rounded for ties
 
     def __init__(self, tree: GrowingTree, max_leaves: int, eager: bool) -> None:
         super().__init__(tree, max_leaves)
         self.eager = eager
         self.heap = aligned(len(tree.nodes))
-        self.keys = aligned(len(tree.nodes), dtype=np.float64)
+        self.priorities = aligned(len(tree.nodes), dtype=np.float64)
 
     def choose(self) -> Array:
         nodes = self.tree.nodes
@@ -95,7 +95,7 @@ class BestFirst(Frontier):
     def _offer(self, n: int) -> None:
         if self.tree.nodes[n].feature < 0:
             return
-        self.keys[n] = round_for_ties(self.tree.nodes[n].strength)
+        self.priorities[n] = round_for_ties(self.tree.nodes[n].strength)
         at = self.length
         self.length += 1
         while at and self._precedes(n, self.heap[(at - 1) >> 1]):
@@ -121,8 +121,8 @@ class BestFirst(Frontier):
     @inline
     def _precedes(self, a: int, b: int) -> bool:
         nodes = self.tree.nodes
-        if self.keys[a] != self.keys[b]:
-            return self.keys[a] > self.keys[b]
+        if self.priorities[a] != self.priorities[b]:
+            return self.priorities[a] > self.priorities[b]
         if nodes[a].depth != nodes[b].depth:
             return nodes[a].depth < nodes[b].depth
         while nodes[a].parent != nodes[b].parent:  # then the leftmost

@@ -20,7 +20,7 @@ from boostlib.trees.assembly import Assembly
 from boostlib.trees.features import FeatureSampler
 from boostlib.trees.frontier import BestFirst, DepthWise, Frontier
 from boostlib.trees.growth import Growth
-from boostlib.trees.layouts import SHARES, CountedPairs, Layout, Pairs, Vectors
+from boostlib.trees.layouts import CLASS_LAYOUTS, CountedPairs, Layout, Pairs, Vectors
 from boostlib.trees.nodes import DIVERGED, FULL, GROWING, GrowingTree
 from boostlib.trees.partition import Partition
 from boostlib.trees.partitioner import Partitioner
@@ -29,12 +29,14 @@ from boostlib.trees.search.choice import SearchPlan, plan_search, quickest_searc
 from boostlib.trees.search.sets import Dispersion
 from boostlib.trees.settings import ALL, Rules, Settings
 
-FIRST_CAPACITY = 2**14  # nodes. A tree that needs more is begun again with eight times the room.
+FIRST_CAPACITY = 2**14  # nodes. A tree that needs more is grown again with eight times the room.
 
 CALL_WORK = 2**28  # additions in one compiled call, so that Ctrl-C is seen within a second or so
 
 
 class Workspace:
+    """The stages of the grower, put together, with the buffers for one tree at a time."""
+
     def __init__(
         self,
         matrix: BinnedMatrix,
@@ -82,7 +84,7 @@ class Workspace:
         return BestFirst(self.tree, max_leaves, eager=self.plan.name in ("sorted", "streaming") and not draws)
 
     def grow(self, seed: int, threads: Threads) -> Array:
-        """Grow until the tree's status changes. Returns each row's leaf."""
+        """Grow a tree until it is finished, out of room or diverged, and return each row's leaf."""
         self.sampler.seed(seed)
         self.tree.seed = seed
         self.partitioner.leaf = np.empty(len(self.tree.order), self.partitioner.leaf.dtype)
@@ -107,7 +109,7 @@ class Grower:
         reducer: Reducer,
         sample_weight: Floats | None = None,
     ) -> None:
-        """`sample_weight` only tells how many rows each one stands for. The weights of `grow` must include it."""
+        """`sample_weight` only tells how many rows each row stands for. The `w` given to `grow` must include it."""
         self.matrix = matrix
         self.repeats = None
         if sample_weight is not None and matrix.mapper.most_codes > FEW and sample_weight.max() > 1:
@@ -116,14 +118,11 @@ class Grower:
         self.threads = threads
         self.reducer = reducer
         self.layout = _layout(settings)
-        self.work = matrix.entries + 4 * matrix.n  # about the steps that a level takes
-        threads.team(self.work)  # the trees decide its size
-        leaves = (
-            2 ** min(settings.max_depth or ALL, 30),
-            settings.max_leaves or ALL,
-            reducer.add(np.int64(matrix.n)),
-        )
-        self._capacity = int(min(FIRST_CAPACITY, 2 * min(leaves)))
+        self.work = matrix.entries + 4 * matrix.n  # about the operations that a level takes
+        threads.team(self.work)  # the first to ask fixes the size of the team, and trees need it most
+        rows = reducer.add(np.int64(matrix.n))
+        leaves = min(2 ** min(settings.max_depth or ALL, 30), settings.max_leaves or ALL, rows)
+        self._capacity = int(min(FIRST_CAPACITY, 2 * leaves))
         self._idle: dict[int, list[Workspace]] = defaultdict(list)  # by the size of their team
         if settings.method != "approx":
             self.plan = self._plan(matrix)
@@ -138,7 +137,7 @@ class Grower:
         reducer: Reducer | None = None,
         sample_weight: Floats | None = None,
     ) -> "Grower":
-        """Bin X, and grow on that."""
+        """Bin X with the row weights `w`, and return a grower for the binned matrix."""
         reducer = reducer or Reducer()
         categorical = settings.columns.unordered if settings.columns else []
         matrix: BinnedMatrix
@@ -168,8 +167,8 @@ class Grower:
         team, rules = self.threads.team(self.work), self._rules(w, counts, extra_lam)
         while True:
             space = self._workspace(team, h, w, counts)
-            space.tree.gradients.take(g, h, w, counts, self.repeats)
-            space.tree.limits.take(rules)
+            space.tree.gradients.assign(g, h, w, counts, self.repeats)
+            space.tree.limits.assign(rules)
             leaf = space.grow(seed, self.threads)
             if space.tree.status != FULL:
                 break
@@ -199,6 +198,7 @@ class Grower:
         return plan_search(name, matrix, self.layout, self.reducer, self.threads)
 
     def _workspace(self, team: Team, h: Floats | None, w: Floats | None, counts: Array | None) -> Workspace:
+        """Return an idle workspace that fits, or a new one. "approx" bins anew, so it needs a new one for each tree."""
         matrix = self.matrix
         if self.settings.method == "approx":
             matrix = merge_bins(matrix, self._row_weights(h, w, counts), self.settings.max_bin, self.threads)
@@ -221,7 +221,7 @@ class Grower:
 
 def _layout(settings: Settings) -> Layout:
     if settings.criterion != "gain":
-        return SHARES[settings.criterion](settings.outputs)
+        return CLASS_LAYOUTS[settings.criterion](settings.outputs)
     if settings.outputs > 1:
         return Vectors(settings.outputs, settings.outputs)
     return CountedPairs() if settings.rules.min_samples_leaf > 1 and not settings.is_unweighted else Pairs()

@@ -24,6 +24,8 @@ from boostlib.trees.structure import ALL_PRESENT
 
 
 class Growth(Struct):
+    """The loop over the batches of nodes, with the stages that it calls. `Workspace` fills in the fields."""
+
     tree: GrowingTree
     mapper: BinMapper
     reducer: Reducer
@@ -37,11 +39,11 @@ class Growth(Struct):
     label_rows: MethodPointer  # Partitioner.label_rows
     sides: Array  # (nodes, 2, lanes): the sums on both sides of each node's split
     tries_other_features: bool
-    batches: int  # in one call. Python sees Ctrl-C only between calls.
+    batches: int  # how many one call grows. Python sees Ctrl-C only between calls.
 
     @kernel
     def grow(self) -> None:
-        """Go on with the tree, a batch of nodes at a time. A tree of size 0 is begun."""
+        """Grow the tree by up to `batches` batches of nodes. If its size is 0, start at the root."""
         tree = self.tree
         if tree.size == 0:
             self._add_root()
@@ -78,7 +80,7 @@ class Growth(Struct):
         tree = self.tree
         left = tree.size
         for child in (left, left + 1):
-            tree.nodes[child] = tree.nodes[n]  # for the steps and the rules
+            tree.nodes[child] = tree.nodes[n]  # for the scale and the rules
             node = tree.nodes[child]
             node.parent = n
             node.left = node.feature = -1
@@ -92,7 +94,7 @@ class Growth(Struct):
             self._bound_children(n)
 
     def _bound_children(self, n: int) -> None:
-        """No leaf of either child may pass the middle of the two children's weights."""
+        """Enforce a monotone split: no leaf below it may cross the midpoint of the two children's weights."""
         tree, node, middle = self.tree, self.tree.nodes[n], 0.0
         for child in range(2):
             side = self.sides[n, child]
@@ -106,32 +108,36 @@ class Growth(Struct):
         tree, any_open = self.tree, False
         for n in tree.batch():
             any_open |= tree.nodes[n].open
-            for share in range(tree.team.size):
-                tree.splits[share, n].score = 0
+            for thread in range(tree.team.size):
+                tree.splits[thread, n].score = 0
         if not any_open or self.sampler.per_node == 0:
             return
         if tree.first == 0:
             self.measure_noise.run(0)
         self.sampler.draw()
         self.search.run(tree.first)
-        if self._settle() and self.tries_other_features and self.sampler.per_node < self.sampler.per_tree:
-            self.sampler.is_lifted = True
+        if (
+            self._accept_splits()
+            and self.tries_other_features
+            and self.sampler.per_node < self.sampler.per_tree
+        ):
+            self.sampler.allows_all = True
             self.search.run(tree.first)
-            self._settle()
+            self._accept_splits()
 
-    def _settle(self) -> bool:
-        """Judge each node's best split, and close the node. Returns whether any stays open, for lack of one."""
+    def _accept_splits(self) -> bool:
+        """Record each open node's best split, and close it. Return whether some node found none and stays open."""
         tree, any_open = self.tree, False
         for n in tree.batch():
             node = tree.nodes[n]
             if not node.open:
                 continue
-            winner = tree.best_share(n)
+            winner = tree.best_thread(n)
             node.open = tree.splits[winner, n].score == 0
             any_open |= node.open
             if not node.open:
                 self._divide_total(n, tree.lefts[winner, n])
-                self._judge(n, tree.splits[winner, n])
+                self._record_split(n, tree.splits[winner, n])
                 loops.copy(tree.sets[winner, n], tree.sets[0, n])
         return any_open
 
@@ -140,7 +146,7 @@ class Growth(Struct):
             self.sides[n, 0, lane] = left[lane]
             self.sides[n, 1, lane] = self.tree.totals[n, lane] - left[lane]
 
-    def _judge(self, n: int, split: Any) -> None:
+    def _record_split(self, n: int, split: Any) -> None:
         """Give the node this split, if it gains enough."""
         tree, limits = self.tree, self.tree.limits
         node, left, right = tree.nodes[n], self.sides[n, 0], self.sides[n, 1]
@@ -160,11 +166,11 @@ class Growth(Struct):
 
     @inline
     def _strength(self, node: Any, gain: float) -> float:
-        """The root of a gain in the node's steps, in the units of g and h. The root stays in range for any target."""
+        """√gain, converted from the node's scale to the units of g and h. The root stays in range for any target."""
         return math.ldexp(math.sqrt(gain), node.h_shift // 2 - node.g_shift)
 
     def _place_threshold(self, node: Any, split: Any) -> None:
-        """Midway between the two children's rows."""
+        """Put the threshold midway between the two children's rows."""
         first = self.mapper.first_slot[split.feature]
         low, high = self.mapper.low[first:], self.mapper.high[first:]
         if np.isnan(low[split.next_bin]):
@@ -176,7 +182,7 @@ class Growth(Struct):
 
     @inline
     def _respect_bins(self, node: Any, low: Array, high: Array, next_bin: int) -> None:
-        """Rows outside the sample may lie between the children, and go by their bins. So cut through no bin."""
+        """Cut through no bin: rows outside the sample may lie between the children, and they go by their bins."""
         reached = count_below(high, node.bin, next_bin, node.threshold)
         node.bin = reached if low[reached] <= node.threshold else reached - 1
         if high[node.bin] > node.threshold:

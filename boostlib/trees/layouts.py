@@ -6,7 +6,7 @@ Searches add up integers, whose sums are exact in any order. A row's quantised d
     Pairs           h, g
     CountedPairs    h, g, count, 0
     Vectors         Σh, g₁ … g_K, count, h₁ … h_K, zeros up to a multiple of 4
-    ClassShares     h, g₁ … g_K, count, zeros up to a multiple of 4
+    GiniClasses     h, g₁ … g_K, count, zeros up to a multiple of 4
 
 The first lane is at least 1 for every row, so a bin is empty exactly when its first lane is.
 """
@@ -23,21 +23,23 @@ WEIGHT, GRADIENT = 0, 1  # the first lanes of every layout
 
 
 class Layout(Struct):
+    """Which sum lies in which lane, how lanes are added, and how a leaf is scored."""
+
     lanes: int
     outputs: int  # K
-    hessians: int  # K, or 1 when the outputs share one
+    hessians: int  # K, or 1 when one Hessian serves all outputs
 
     # Constants, so that the compiler drops what a layout does not need.
-    is_wide = False
-    is_counted = True
-    is_quadratic = True
-    has_shares = False
+    is_wide = False  # it has several outputs, so the number of lanes is not a constant
+    is_counted = True  # a lane counts the rows
+    is_quadratic = True  # the score is Σ G²/(H + λ)
+    has_classes = False  # each output is a class
     is_gini = False
     is_entropy = False
     is_steady = False  # moving weight between the children changes their score by at most twice as much
 
     def read(self, row: Array) -> Any:
-        """A row of lanes, ready for `add`."""
+        """Return a row of lanes in the form that `add` takes."""
         raise NotImplementedError
 
     def add(self, sums: Array, row: Any) -> None:
@@ -50,7 +52,7 @@ class Layout(Struct):
 
     @inline
     def table(self, sums: Array) -> Array:
-        """An array with a row of lanes for each item, as loops should see it."""
+        """Return `sums`, an array with a row of lanes for each item, with its width known to the compiler."""
         return with_width(sums, self.lanes)
 
     @inline
@@ -63,7 +65,7 @@ class Layout(Struct):
 
     @inline
     def weight(self, node: Any, G: float, H: float) -> float:
-        """A leaf's weight, within the bounds that monotone constraints have set the node."""
+        """A leaf's weight, within the bounds that monotone constraints put on the node."""
         return min(max(leaf_weight(G, H, node.lam, node.alpha, node.max_step), node.low), node.high)
 
     @inline
@@ -87,6 +89,8 @@ class Layout(Struct):
 
 
 class Pairs(Layout):
+    """One output."""
+
     lanes = 2
     outputs = 1
     hessians = 1
@@ -122,6 +126,8 @@ class Pairs(Layout):
 
 
 class CountedPairs(Pairs):
+    """One output, and a count of the rows for `min_samples_leaf`."""
+
     lanes = 4
     is_counted = True
 
@@ -131,6 +137,8 @@ class CountedPairs(Pairs):
 
 
 class Vectors(Layout):
+    """Several outputs."""
+
     is_wide = True
 
     def __init__(self, outputs: int, hessians: int) -> None:
@@ -152,10 +160,10 @@ class Vectors(Layout):
             self.add(sums, stats[row])
 
 
-class ClassShares(Vectors):
-    """g marks each row's class, so that −G/H are the class shares, and the score is Gini's."""
+class GiniClasses(Vectors):
+    """g marks each row's class, so that −G/H are the class proportions, and the score is Gini's."""
 
-    has_shares = True
+    has_classes = True
     is_gini = True
     is_steady = True
 
@@ -167,12 +175,11 @@ class ClassShares(Vectors):
         squares = 0.0
         for k in range(self.outputs):
             squares += float(sums[GRADIENT + k]) ** 2
-        return squares * leaf_score(
-            1.0, float(sums[WEIGHT]), 0.0, 0.0, 0.0
-        )  # one division serves all classes
+        # One division serves all classes.
+        return squares * leaf_score(1.0, float(sums[WEIGHT]), 0.0, 0.0, 0.0)
 
 
-class MajorityShares(ClassShares):
+class ErrorClasses(GiniClasses):
     """The score is the weight of the heaviest class: the criterion of least error."""
 
     is_gini = False
@@ -186,7 +193,7 @@ class MajorityShares(ClassShares):
         return -float(lowest)
 
 
-class EntropyShares(ClassShares):
+class EntropyClasses(GiniClasses):
     """The score is −W·entropy, plus K bits for each unit of weight. That keeps it positive, and changes no gain."""
 
     is_gini = False
@@ -203,4 +210,4 @@ class EntropyShares(ClassShares):
         return score
 
 
-SHARES = {"gini": ClassShares, "entropy": EntropyShares, "error": MajorityShares}
+CLASS_LAYOUTS = {"gini": GiniClasses, "entropy": EntropyClasses, "error": ErrorClasses}

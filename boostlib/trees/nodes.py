@@ -1,4 +1,4 @@
-"""A tree while it grows: what the stages of the grower share."""
+"""A tree while it grows, with its gradients and limits: the state that all stages of the grower work on."""
 
 from typing import Any
 
@@ -27,18 +27,18 @@ NODE = np.dtype(
         ("parent", "i8"),
         ("left", "i8"),  # the left child, or −1. The right child follows it.
         ("depth", "i8"),
-        ("rows", "i8"),  # how many it has, on all machines together. A final node shows its parent's.
+        ("rows", "i8"),  # on all machines together. A final node has its parent's count.
         ("repeated_rows", "i8"),  # the same, with a whole weight as that many rows
-        # How its rows are quantised. One unit of g − mean·h is 2**g_shift steps.
+        # Its scale. When its rows are quantised, a g − mean·h of 1 becomes the integer 2**g_shift.
         ("g_shift", "i8"),
         ("h_shift", "i8"),
         ("mean", "f8"),
-        # The rules, in steps.
+        # The rules, in its scale.
         ("lam", "f8"),
         ("alpha", "f8"),
         ("max_step", "f8"),
         ("min_weight", "f8"),
-        # The bounds of its leaves' weights under monotone constraints: as they are, and in steps.
+        # The bounds of its leaves' weights under monotone constraints: as they are, and in its scale.
         ("lowest", "f8"),
         ("highest", "f8"),
         ("low", "f8"),
@@ -57,7 +57,7 @@ NODE = np.dtype(
         ("bounded", "?"),  # it lies below a split on a monotone feature
         ("final", "?"),  # a limit makes it a leaf, so its rows were not parted from its sibling's
         ("open", "?"),  # it is being searched
-        ("requantised", "?"),  # its sums are no longer in its parent's steps
+        ("requantised", "?"),  # its sums are no longer in its parent's scale
     ],
     align=True,
 )
@@ -67,10 +67,11 @@ SPLIT = np.dtype([("score", "f8"), ("feature", "i8"), ("bin", "i8"), ("next_bin"
 
 
 class Gradients(Struct):
-    """Row i stands for counts[i] rows, each of which adds w[i]·g[:, i] and w[i]·h[:, i].
+    """What the rows contribute: row i stands for counts[i] rows, each of which adds w[i]·g[:, i] and w[i]·h[:, i].
 
-    An empty array stands for ones, which then cost no reading. Rows that add nothing are outside the sample.
-    Where w[i] includes a whole weight, that is `repeats[i]`. It changes no sum, only how noisy the sums are.
+    An empty array stands for ones, which then need not be read. A row that adds nothing is outside the sample.
+    `repeats[i]` is the row's `sample_weight`, if that is a whole number. It is already part of w[i], and serves only
+    to estimate how noisy the sums are.
     """
 
     g: Floats  # (outputs, n)
@@ -81,12 +82,12 @@ class Gradients(Struct):
     is_sampled: bool
 
     def __init__(self) -> None:
-        self.take(np.empty((1, 1)), None, None, None, None)
+        self.assign(np.empty((1, 1)), None, None, None, None)
 
-    def take(
+    def assign(
         self, g: Floats, h: Floats | None, w: Floats | None, counts: Array | None, repeats: Array | None
     ) -> None:
-        """Hold g and h, which have a number or a row of numbers for each row."""
+        """Store one tree's arrays. g and h have a number, or a row of numbers, for each row."""
         self.g = _by_output(g)
         self.h = _NO_HESSIANS if h is None else _by_output(h)
         self.w = _NO_WEIGHTS if w is None else np.ascontiguousarray(w, np.float64)
@@ -103,6 +104,7 @@ class Gradients(Struct):
 
     @inline
     def repeated_rows(self, rows: Array) -> int:
+        """How many rows these stand for, if a whole weight counts as that many."""
         if not len(self.repeats):
             return len(rows)
         total = 0
@@ -126,7 +128,7 @@ def _by_output(derivatives: Floats) -> Floats:
 
 @jitable
 def beats(score: float, feature: int, bin_: int, split: Any) -> bool:
-    """The tie rule: the highest score, then the lowest feature, then the lowest threshold."""
+    """Whether a candidate beats `split`. The tie rule: the highest score, then the lowest feature and threshold."""
     if score != split.score:
         return score > split.score
     return feature < split.feature or (feature == split.feature and bin_ < split.bin)
@@ -134,7 +136,7 @@ def beats(score: float, feature: int, bin_: int, split: Any) -> bool:
 
 @jitable
 def bar_for(node: Any, split: Any) -> float:
-    """The score under which a candidate can neither beat nor tie with the node's best split."""
+    """The score below which a candidate can neither beat nor tie with `split`, the node's best so far."""
     return max(split.score, node.score + node.noise) * (1 - 4 * ROUNDING) - node.noise
 
 
@@ -154,7 +156,7 @@ class Limits(Struct):
     def __init__(self) -> None:
         self.rules: Rules | None = None
 
-    def take(self, rules: Rules) -> None:
+    def assign(self, rules: Rules) -> None:
         if rules is not self.rules:
             self.rules = rules
             for name, value in vars(rules).items():
@@ -162,10 +164,10 @@ class Limits(Struct):
 
 
 class GrowingTree(Struct):
-    """Nodes are numbered as they are made. The newest ones, from `first` to `size`, are the *batch* in hand.
+    """Nodes are numbered as they are made. The newest ones, from `first` to `size`, are the current *batch*.
 
-    Each of the team's shares owns some of the rows. It keeps two lists of them, in which every node has a stretch:
-    the tree's sample, and the rest, which only have to find their leaves.
+    Each thread of the team owns some of the rows, and keeps them in two lists: those in the tree's sample, and the
+    rest, which only have to find their leaves. Within a list, the rows of a node lie together.
     """
 
     team: Team
@@ -185,10 +187,10 @@ class GrowingTree(Struct):
     totals: Array  # (nodes, lanes)
     stats: Array  # (rows, lanes): each row's quantised derivatives
     order: Array  # all the lists of rows
-    bounds: Array  # (2 · shares, nodes, 2): where each node starts and stops in each list
-    splits: Array  # (shares, nodes): the best that each share has found
-    lefts: Array  # (shares, nodes, lanes): the sums of their left children
-    sets: Array  # (shares, nodes, words): for a split on categories, a bit for each bin that goes left
+    bounds: Array  # (2 · threads, nodes, 2): where each node starts and stops in each list
+    splits: Array  # (threads, nodes): the best that each thread has found
+    lefts: Array  # (threads, nodes, lanes): the sums of their left children
+    sets: Array  # (threads, nodes, words): for a split on categories, a bit for each bin that goes left
 
     def __init__(
         self, team: Team, layout: Layout, matrix: BinnedMatrix, settings: Settings, capacity: int
@@ -215,17 +217,17 @@ class GrowingTree(Struct):
         return range(self.first, self.size)
 
     @inline
-    def rows(self, n: int, share: int) -> Array:
-        """Node n's rows in one of the lists, in rising order."""
-        return self.order[self.bounds[share, n, 0] : self.bounds[share, n, 1]]
+    def rows(self, n: int, thread: int) -> Array:
+        """Node n's rows in a thread's sample, in rising order. Add the team's size to `thread` for its other rows."""
+        return self.order[self.bounds[thread, n, 0] : self.bounds[thread, n, 1]]
 
-    def best_share(self, n: int) -> int:
-        """The share that has found the node's best split."""
+    def best_thread(self, n: int) -> int:
+        """The thread that has found the node's best split."""
         winner = 0
-        for share in range(1, self.team.size):
-            rival = self.splits[share, n]
+        for thread in range(1, self.team.size):
+            rival = self.splits[thread, n]
             if beats(rival.score, rival.feature, rival.bin, self.splits[winner, n]):
-                winner = share
+                winner = thread
         return winner
 
     @inline

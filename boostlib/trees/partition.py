@@ -15,9 +15,11 @@ from boostlib.trees.tree import Tree
 
 @dataclass(frozen=True)
 class Partition:
+    """A grown tree, each row's `leaf`, and the g, h, w and counts that it was grown on."""
+
     tree: Tree
     leaf: Array
-    g: Floats  # as they were given to the grower
+    g: Floats
     h: Floats | None
     w: Floats | None
     counts: Array | None
@@ -37,15 +39,15 @@ class Partition:
 
     @property
     def totals(self) -> tuple[Floats, Floats]:
-        """Each leaf's G and H, as (nodes, K) arrays. The search knew them, unless its integers were too coarse."""
+        """Each leaf's G and H, as (nodes, K) arrays: from the search, or added up again if those were imprecise."""
         return self.known_totals or (self.sums(self.g), self.sums(self.h))
 
     def bounded(self, weights: Floats) -> Floats:
-        """The leaves' Newton weights, within the bounds that the search assumed."""
+        """Clip the leaves' Newton `weights` to the bounds of the monotone constraints, as the search did."""
         return weights.clip(self.monotone.lowest, self.monotone.highest) if self.monotone else weights
 
     def filled(self, values: Floats) -> Tree:
-        """The tree with these values in its leaves, as far as monotone constraints allow."""
+        """Return the tree with `values` in its leaves, clipped where they would break a monotone constraint."""
         return self.tree.with_values(self.monotone.in_order(self.tree, values) if self.monotone else values)
 
     def sums(self, values: Floats | None) -> Floats:
@@ -56,7 +58,7 @@ class Partition:
         return self.reducer.add(sums)
 
     def members(self) -> Iterator[tuple[int, Array]]:
-        """Each leaf, with those of its rows that have weight."""
+        """Yield each leaf with those of its rows that have a positive weight."""
         rows = np.flatnonzero(self.weight > 0)
         leaves = self.leaf[rows].astype(np.min_scalar_type(self.size))  # small integers sort quickly
         rows = rows[np.argsort(leaves, kind="stable")]

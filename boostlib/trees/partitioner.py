@@ -1,4 +1,4 @@
-"""Sending the rows down the tree. Each share moves only the rows that it owns."""
+"""Sending the rows down the tree. Each thread moves only the rows that it owns."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Partitioner(Struct):
     matrix: BinnedMatrix
     reducer: Reducer
     spare: Array  # as long as the tree's `order`
-    sides: Array  # (shares, CHUNK)
+    sides: Array  # (threads, CHUNK)
     numbers: Array  # each node's number in the finished tree, or −1
     leaf: Array  # the number of each row's leaf
 
@@ -36,7 +36,7 @@ class Partitioner(Struct):
         self.leaf = np.empty(0, np.uint16 if len(tree.nodes) <= 2**16 else np.uint32)
 
     def place_rows(self, first: int) -> None:
-        """Give the batch's nodes their rows."""
+        """Give each node of the batch that starts at node `first` its rows."""
         tree, work = self.tree, 0
         if first == 0:
             tree.team.run(address_of(self._list_rows), len(tree.order) / 2)
@@ -47,26 +47,27 @@ class Partitioner(Struct):
         tree.team.run(address_of(self._split_rows), work)
 
     def label_rows(self, size: int) -> None:
-        """Fill `leaf`."""
+        """Write each row's leaf into `leaf`."""
         self.tree.team.run(address_of(self._label_rows), len(self.leaf))
 
     def _any_left_out(self) -> bool:
         left_out = local_array(1)
         left_out[0] = 0
-        for share in range(self.tree.team.size):
-            left_out[0] += len(self.tree.rows(0, self.tree.team.size + share))
+        for thread in range(self.tree.team.size):
+            left_out[0] += len(self.tree.rows(0, self.tree.team.size + thread))
         self.reducer.add_up(left_out)
         return left_out[0] > 0
 
-    def _list_rows(self, share: int) -> None:
+    def _list_rows(self, thread: int) -> None:
+        """List the thread's rows at the root: first those in the sample, and then the others."""
         use_widest_vectors()
         tree, team, gradients = self.tree, self.tree.team, self.tree.gradients
-        order, sides, n, start = tree.order, self.sides[share], len(tree.order), 0
-        for earlier in range(share):
+        order, sides, n, start = tree.order, self.sides[thread], len(tree.order), 0
+        for earlier in range(thread):
             for stretch in team.stretches(earlier):
                 start += team.rows(stretch, n).stop - team.rows(stretch, n).start
         stop = kept = moved = start
-        for stretch in team.stretches(share):
+        for stretch in team.stretches(thread):
             rows = team.rows(stretch, n)
             for first in range(rows.start, rows.stop, CHUNK):
                 chunk = order[stop : stop + min(CHUNK, rows.stop - first)]
@@ -80,18 +81,18 @@ class Partitioner(Struct):
                 else:
                     kept = stop
         loops.copy(self.spare[start:moved], tree.order[kept:])
-        self._set_bounds(share, 0, start, kept)
-        self._set_bounds(team.size + share, 0, kept, stop)
+        self._set_bounds(thread, 0, start, kept)
+        self._set_bounds(team.size + thread, 0, kept, stop)
 
-    def _split_rows(self, share: int) -> None:
+    def _split_rows(self, thread: int) -> None:
         tree = self.tree
         for left in range(tree.first, tree.size, 2):
             if not tree.nodes[left].final:
-                for which in range(share, tree.list_count(), tree.team.size):
-                    self._split(left, which, self.sides[share])
+                for which in range(thread, tree.list_count(), tree.team.size):
+                    self._split(left, which, self.sides[thread])
 
     def _split(self, left: int, which: int, sides: Array) -> None:
-        """Share a parent's stretch of one list between its children."""
+        """Divide a parent's rows in the list `which` between its children, `left` and `left` + 1."""
         tree = self.tree
         parent = tree.nodes[left].parent
         start, stop = tree.bounds[which, parent, 0], tree.bounds[which, parent, 1]
@@ -119,7 +120,7 @@ class Partitioner(Struct):
 
     @inline
     def _decide(self, n: int, rows: Array, sides: Array) -> None:
-        """Write 0 for each row that goes left, and 1 for the others."""
+        """Write into `sides` a 0 for each row that goes left at node n, and a 1 for the others."""
         use_widest_vectors()
         node, members = self.tree.nodes[n], self.tree.sets[0, n]
         self.matrix.bins_of(node.feature, rows, sides)
@@ -137,13 +138,13 @@ class Partitioner(Struct):
         self.tree.bounds[which, n, 0] = start
         self.tree.bounds[which, n, 1] = stop
 
-    def _label_rows(self, share: int) -> None:
-        tree, leaf, sides = self.tree, self.leaf, self.sides[share]
+    def _label_rows(self, thread: int) -> None:
+        tree, leaf, sides = self.tree, self.leaf, self.sides[thread]
         for n in range(tree.size):
             node, number = tree.nodes[n], self.numbers[n]
             if number < 0 or node.final:
                 continue
-            for which in range(share, tree.list_count(), tree.team.size):
+            for which in range(thread, tree.list_count(), tree.team.size):
                 rows = tree.rows(n, which)
                 if not node.accepted:
                     for row in rows:

@@ -1,4 +1,4 @@
-"""A first look at new nodes: may they split, and are their parent's steps fine enough for them?"""
+"""Checking new nodes before their search: may they split, and is their parent's scale fine enough for them?"""
 
 from typing import Any
 
@@ -13,43 +13,44 @@ from boostlib.runtime.views import aligned
 from boostlib.trees.layouts import GRADIENT, WEIGHT
 from boostlib.trees.nodes import GrowingTree
 
-FINE = 2.0**36  # steps serve a node while some row still spans this many
-VISIBLE = 2.0**-24  # and while its own score is this share of the score that the mean of the node brings
-ROWS, COUNT, REPEATED_ROWS = 0, 1, 2  # the tallies
-MIXED, FINE_G, FINE_H, TARGETS = 0, 1, 2, 3  # the findings
+FINE = 2.0**36  # a scale suits a node while some row's integers are still this large
+VISIBLE = 2.0**-24  # and while that row's score is at least this fraction of the score of the node's mean
+ROWS, COUNT, REPEATED_ROWS = 0, 1, 2  # the columns of `counts`
+MIXED, FINE_G, FINE_H, TARGETS = 0, 1, 2, 3  # the columns of `findings`
 
 
 class Precheck(Struct):
-    """The first row or two nearly always settle each question, so one thread asks them all."""
+    """The first row or two nearly always settle each question, so one thread checks all nodes."""
 
     tree: GrowingTree
     reducer: Reducer
-    tallies: Array  # (nodes, 3)
+    counts: Array  # (nodes, 3)
     findings: Floats  # (nodes, 3 + 2K): 1 for yes, and then one row's targets −g/h, with both signs
 
     def __init__(self, tree: GrowingTree, reducer: Reducer) -> None:
         self.tree = tree
         self.reducer = reducer
-        self.tallies = aligned(len(tree.nodes), 3)
+        self.counts = aligned(len(tree.nodes), 3)
         self.findings = aligned(len(tree.nodes), TARGETS + 2 * tree.layout.outputs, dtype=np.float64)
 
     def run(self) -> None:
+        """Inspect the batch, combine the results of all machines, and store each node's number of rows."""
         tree, any_rows = self.tree, False
         for n in tree.batch():
             if not tree.nodes[n].final:
                 any_rows = True
-                self._look_at(n)
+                self._inspect(n)
         if any_rows:
-            self.reducer.pool(self.tallies[tree.first : tree.size], self.findings[tree.first : tree.size])
+            self.reducer.pool(self.counts[tree.first : tree.size], self.findings[tree.first : tree.size])
         for n in tree.batch():
             if not tree.nodes[n].final:
-                tree.nodes[n].rows = self.tallies[n, ROWS]
-                tree.nodes[n].repeated_rows = self.tallies[n, REPEATED_ROWS]
+                tree.nodes[n].rows = self.counts[n, ROWS]
+                tree.nodes[n].repeated_rows = self.counts[n, REPEATED_ROWS]
 
     def may_split(self, n: int) -> bool:
-        """Whether the node has enough rows, and they disagree about the target."""
+        """Whether the node has enough rows, and their targets −g/h are not all equal."""
         findings, outputs = self.findings[n], self.tree.layout.outputs
-        if self.tree.nodes[n].final or self.tallies[n, COUNT] < self._rows_needed():
+        if self.tree.nodes[n].final or self.counts[n, COUNT] < self._rows_needed():
             return False
         is_mixed = findings[MIXED] > 0
         for k in range(TARGETS, TARGETS + outputs):  # each machine's rows may agree, and yet not all rows
@@ -58,11 +59,12 @@ class Precheck(Struct):
 
     @inline
     def is_fine(self, n: int) -> bool:
+        """Whether the parent's scale is fine enough for the node."""
         return self.findings[n, FINE_G] > 0 and self.findings[n, FINE_H] > 0
 
     @inline
     def may_centre(self) -> bool:
-        """Without penalties and bounds, adding a constant to every target changes no gain."""
+        """Whether a constant may be taken from every target. Without penalties and bounds, that changes no gain."""
         limits, layout = self.tree.limits, self.tree.layout
         is_free = limits.lam == 0 and limits.alpha == 0 and limits.max_step == 0
         return is_free and not layout.is_wide and not self.tree.constraints.is_monotone
@@ -71,23 +73,23 @@ class Precheck(Struct):
     def _rows_needed(self) -> int:
         return max(self.tree.limits.min_samples_split, 2 * self.tree.limits.min_samples_leaf)
 
-    def _look_at(self, n: int) -> None:
-        tree, tallies, findings = self.tree, self.tallies[n], self.findings[n]
+    def _inspect(self, n: int) -> None:
+        tree, counts, findings = self.tree, self.counts[n], self.findings[n]
         node = tree.nodes[n]
-        tallies[ROWS] = tallies[COUNT] = tallies[REPEATED_ROWS] = 0
+        counts[ROWS] = counts[COUNT] = counts[REPEATED_ROWS] = 0
         for i in range(len(findings)):
             findings[i] = 0 if i < TARGETS else -np.inf
         is_heavy = n == 0 or tree.totals[n, WEIGHT] >= 2 * node.min_weight * (1 - ROUNDING)
-        for share in range(tree.team.size):
-            rows = tree.rows(n, share)
+        for thread in range(tree.team.size):
+            rows = tree.rows(n, thread)
             if is_heavy and len(rows):
-                if tallies[ROWS] == 0:
+                if counts[ROWS] == 0:
                     self._note_targets(rows[0], findings)
-                self._compare_targets(rows, tallies, findings)
+                self._compare_targets(rows, counts, findings)
                 if n > 0:
-                    self._test_steps(node, tree.totals[n], rows, findings)
-            tallies[ROWS] += len(rows)
-            tallies[REPEATED_ROWS] += tree.gradients.repeated_rows(rows)
+                    self._test_scale(node, tree.totals[n], rows, findings)
+            counts[ROWS] += len(rows)
+            counts[REPEATED_ROWS] += tree.gradients.repeated_rows(rows)
 
     @inline
     def _target(self, k: int, i: int) -> float:
@@ -100,9 +102,9 @@ class Precheck(Struct):
             findings[TARGETS + k] = self._target(k, i)
             findings[TARGETS + outputs + k] = -self._target(k, i)
 
-    def _compare_targets(self, rows: Array, tallies: Array, findings: Floats) -> None:
-        """Look for a row that disagrees with the first, and count the rows at least as far as is needed."""
-        is_mixed, count, needed = findings[MIXED] > 0, tallies[COUNT], self._rows_needed()
+    def _compare_targets(self, rows: Array, counts: Array, findings: Floats) -> None:
+        """Look for a row whose target differs from the first row's, and count rows until there are enough."""
+        is_mixed, count, needed = findings[MIXED] > 0, counts[COUNT], self._rows_needed()
         for i in rows:
             if is_mixed and count >= needed:
                 break
@@ -110,10 +112,10 @@ class Precheck(Struct):
             for k in range(0 if is_mixed else self.tree.layout.outputs):
                 is_mixed |= self._target(k, i) != findings[TARGETS + k]
         findings[MIXED] = is_mixed
-        tallies[COUNT] = count
+        counts[COUNT] = count
 
-    def _test_steps(self, node: Any, total: Array, rows: Array, findings: Floats) -> None:
-        """Look for rows that the steps still resolve."""
+    def _test_scale(self, node: Any, total: Array, rows: Array, findings: Floats) -> None:
+        """Look for rows whose g and h still become large integers in this scale."""
         stats = self.tree.stats
         fine = min(FINE, 2.0**62 / self.tree.nodes[0].rows / 256)  # in a huge table, no row has that many
         mean = total[GRADIENT] / total[WEIGHT] if self.may_centre() else 0.0

@@ -1,7 +1,8 @@
 """Rounding the rows' derivatives to integers, and opening the nodes that are worth a search. Chapter 12.
 
-The root's steps are as fine as 62 bits allow for its sums. Children keep their parent's steps, so that histograms
-can be subtracted, until those are too coarse for them: after an outlier has been split off, say.
+A node's *scale* is the pair of powers of two by which g and h are multiplied before rounding. The root's is as large
+as 62 bits allow for its sums. Children keep their parent's scale, so that histograms can be subtracted, until it is
+too coarse for them: after an outlier has been split off, say.
 """
 
 import math
@@ -22,33 +23,31 @@ from boostlib.trees.layouts import GRADIENT, WEIGHT
 from boostlib.trees.nodes import DIVERGED, GrowingTree
 from boostlib.trees.precheck import Precheck
 
-NOISE = (
-    2.0**40
-)  # steps of G. Scores are rounded for ties as if they were at least as large as this G makes them.
+NOISE = 2.0**40  # a quantised G. Scores are rounded for ties as if they were at least what this G gives.
 
 
 class Quantiser(Struct):
     tree: GrowingTree
     reducer: Reducer
     precheck: Precheck
-    always: bool  # give every node steps of its own
-    pending: Array  # the nodes that get new steps
-    count: int
-    peaks: Floats  # (shares, pending, 2): the greatest g and h that a row contributes
-    sums: Array  # (shares, pending, lanes)
+    always: bool  # give every node a scale of its own
+    pending: Array  # the nodes that get a new scale
+    count: int  # of the pending nodes
+    peaks: Floats  # (threads, pending, 2): the greatest g and h that a row contributes
+    sums: Array  # (threads, pending, lanes)
 
     def __init__(self, tree: GrowingTree, reducer: Reducer, always: bool) -> None:
-        capacity, shares = len(tree.nodes), tree.team.size
+        capacity, threads = len(tree.nodes), tree.team.size
         self.tree = tree
         self.reducer = reducer
         self.precheck = Precheck(tree, reducer)
         self.always = always
         self.pending = aligned(capacity)
-        self.peaks = aligned(shares, capacity, 2, dtype=np.float64)
-        self.sums = aligned(shares, capacity, tree.layout.lanes)
+        self.peaks = aligned(threads, capacity, 2, dtype=np.float64)
+        self.sums = aligned(threads, capacity, tree.layout.lanes)
 
     def prepare(self, first: int) -> None:
-        """Make the batch ready for its search."""
+        """Open the batch's nodes that may split, quantise those that need it, and score them as leaves."""
         tree = self.tree
         self.precheck.run()
         self.count = 0
@@ -58,10 +57,10 @@ class Quantiser(Struct):
             node.requantised = n == 0 or (node.open and (self.always or not self.precheck.is_fine(n)))
             if node.requantised:
                 node.mean = 0.0
-                self._enlist(n)
+                self._schedule(n)
         while self.count:
             self._requantise()
-            self._enlist_for_centring()
+            self._schedule_centring()
         for n in tree.batch():
             node = tree.nodes[n]
             node.low = math.ldexp(node.lowest, node.g_shift - node.h_shift)
@@ -71,34 +70,35 @@ class Quantiser(Struct):
             node.noise -= 2 * min(node.score, 0.0)  # bounds can make a score negative
 
     @inline
-    def _enlist(self, n: int) -> None:
+    def _schedule(self, n: int) -> None:
         self.pending[self.count] = n
         self.count += 1
 
     def _requantise(self) -> None:
+        """Measure the pending nodes' largest g and h, choose their scales, and round their rows."""
         tree, count, work = self.tree, self.count, 0
         for n in self.pending[:count]:
             work += tree.nodes[n].rows * tree.layout.outputs
         peaks, sums = self.peaks[0][:count], self.sums[0][:count]
 
         tree.team.run(address_of(self._measure), work / 2)
-        for share in range(1, tree.team.size):
+        for thread in range(1, tree.team.size):
             for p in range(count):
-                peaks[p, 0] = np.maximum(peaks[p, 0], self.peaks[share, p, 0])
-                peaks[p, 1] = np.maximum(peaks[p, 1], self.peaks[share, p, 1])
+                peaks[p, 0] = np.maximum(peaks[p, 0], self.peaks[thread, p, 0])
+                peaks[p, 1] = np.maximum(peaks[p, 1], self.peaks[thread, p, 1])
         self.reducer.pool(sums[:0], peaks)
         for p in range(count):
-            self._choose_steps(tree.nodes[self.pending[p]], peaks[p, 0], peaks[p, 1])
+            self._choose_scale(tree.nodes[self.pending[p]], peaks[p, 0], peaks[p, 1])
 
         tree.team.run(address_of(self._round), work)
-        for share in range(1, tree.team.size):
-            loops.add(self.sums[share][:count], sums)
+        for thread in range(1, tree.team.size):
+            loops.add(self.sums[thread][:count], sums)
         self.reducer.add_up(sums)
         for p in range(count):
             loops.copy(sums[p], tree.totals[self.pending[p]])
 
-    def _enlist_for_centring(self) -> None:
-        """A large offset in the targets −g/h would swallow their differences, so remove it where that is free."""
+    def _schedule_centring(self) -> None:
+        """Quantise a node again, without its mean, if a large offset in its targets −g/h hides their differences."""
         tree, done = self.tree, self.pending[: self.count]  # the new list overwrites this one from behind
         self.count = 0
         if not self.precheck.may_centre():
@@ -112,9 +112,9 @@ class Quantiser(Struct):
             outweighs_any_row = g_top * g_top / h_top < G * G / H
             if node.open and node.mean == 0 and 0 < abs(mean) < np.inf and outweighs_any_row:
                 node.mean = mean
-                self._enlist(done[p])
+                self._schedule(done[p])
 
-    def _choose_steps(self, node: Any, g_top: float, h_top: float) -> None:
+    def _choose_scale(self, node: Any, g_top: float, h_top: float) -> None:
         tree, limits = self.tree, self.tree.limits
         if not (g_top * node.rows < np.inf and h_top * node.rows < np.inf):
             tree.status = DIVERGED
@@ -133,16 +133,16 @@ class Quantiser(Struct):
         """The greatest even shift that keeps a sum of at most `bound` in 62 bits."""
         return (62 - math.frexp(bound)[1]) & ~1
 
-    def _measure(self, share: int) -> None:
+    def _measure(self, thread: int) -> None:
         tree = self.tree
         for p in range(self.count):
-            n, peaks = self.pending[p], self.peaks[share, p]
+            n, peaks = self.pending[p], self.peaks[thread, p]
             peaks[0] = peaks[1] = 0
             if n == 0 and not tree.layout.is_wide:  # whole stretches of rows vectorise
-                for stretch in tree.team.stretches(share):
+                for stretch in tree.team.stretches(thread):
                     self._measure_rows(tree.team.rows(stretch, len(tree.order)), tree.nodes[n].mean, peaks)
             else:
-                self._measure_rows(tree.rows(n, share), tree.nodes[n].mean, peaks)
+                self._measure_rows(tree.rows(n, thread), tree.nodes[n].mean, peaks)
 
     def _measure_rows(self, rows: Any, mean: float, peaks: Floats) -> None:
         use_widest_vectors()
@@ -159,16 +159,16 @@ class Quantiser(Struct):
         peaks[0] = np.int64(g_top).view(np.float64)
         peaks[1] = np.int64(h_top).view(np.float64)
 
-    def _round(self, share: int) -> None:
+    def _round(self, thread: int) -> None:
         tree = self.tree
         for p in range(self.count):
-            n, sums = self.pending[p], self.sums[share, p]
+            n, sums = self.pending[p], self.sums[thread, p]
             loops.clear(sums)
             if n == 0 and not tree.layout.is_wide:
-                for stretch in tree.team.stretches(share):
+                for stretch in tree.team.stretches(thread):
                     self._round_rows(tree.team.rows(stretch, len(tree.order)), tree.nodes[n], sums)
             else:
-                self._round_rows(tree.rows(n, share), tree.nodes[n], sums)
+                self._round_rows(tree.rows(n, thread), tree.nodes[n], sums)
 
     def _round_rows(self, rows: Any, node: Any, sums: Array) -> None:
         """Write the rows' `stats`, and add them to the sums."""
@@ -180,13 +180,13 @@ class Quantiser(Struct):
         for i in rows:
             w, weight = gradients.weight(i), 0
             for k in range(layout.hessians):
-                steps = max(1 if w > 0 else 0, int(w * gradients.hessian(k, i) * h_root * h_root + 0.5))
+                units = max(1 if w > 0 else 0, int(w * gradients.hessian(k, i) * h_root * h_root + 0.5))
                 if layout.hessians > 1:
-                    stats[i, layout.hessian_lane(k)] = steps
-                weight += steps
+                    stats[i, layout.hessian_lane(k)] = units
+                weight += units
             stats[i, WEIGHT] = weight
             for k in range(layout.outputs):
-                if layout.has_shares:  # the classes' weights must add up to the weight exactly
+                if layout.has_classes:  # the classes' weights must add up to the weight exactly
                     stats[i, GRADIENT + k] = -weight * (gradients.g[k, i] != 0)
                 else:
                     g = w * (gradients.g[k, i] - mean * gradients.hessian(0, i))

@@ -32,7 +32,7 @@ class Settings:
     max_leaves: int | None = None
     best_first: bool = True  # under that limit. Otherwise the levels fill up from the left.
     rules: Rules = Rules()
-    per_weight: bool = False  # min_gain and min_child_weight are shares of the tree's weight
+    per_weight: bool = False  # min_gain and min_child_weight are fractions of the tree's weight
     features: tuple[int, int, int] = (ALL, ALL, ALL)  # how many are drawn for a tree, a level and a node
     draws_thresholds: bool = False  # a node tries one random threshold for each feature, and not all
     tries_other_features: bool = False  # a node that cannot split on the features it drew tries the others
@@ -41,7 +41,7 @@ class Settings:
         False  # quantise every node afresh, which tells the closest gains of a deep tree apart
     )
     outputs: int = 1
-    criterion: str = "gain"  # or, for trees of class shares, "gini", "entropy" or "error"
+    criterion: str = "gain"  # or, for trees that predict class proportions, "gini", "entropy" or "error"
     columns: Schema | None = None  # None for plain numbers without names
     monotone: dict[int, int] = field(default_factory=dict)  # 1 or −1, for some columns
     interactions: tuple[list[int], ...] = ()  # groups of columns

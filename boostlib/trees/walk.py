@@ -78,7 +78,7 @@ def _walk(
     at: Array,
     walking: Array,
 ) -> None:
-    """Move each row from the root, where it is `at`, to its leaf. `walking` lists a group's unfinished rows."""
+    """Move each row's node in `at` from the root to its leaf. `walking` lists a group's unfinished rows."""
     for start in range(0, len(at), GROUP):
         count = min(GROUP, len(at) - start)
         for i in range(count):

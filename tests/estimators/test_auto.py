@@ -98,7 +98,7 @@ def test_xgboost_predicts_the_same(fitted, rows, tmp_path):
 def test_the_threads_change_nothing(fitted, rows, monkeypatch):
     model, X, y = fitted
     monkeypatch.setattr(members, "WORTH_A_THREAD", 0)
-    monkeypatch.setattr(threads, "WORTH_SHARING", 1)
+    monkeypatch.setattr(threads, "WORTH_WAKING", 1)
     assert_array_equal(raw(clone(model).set_params(n_jobs=2).fit(X, y), rows), raw(model, rows))
 
 

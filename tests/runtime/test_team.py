@@ -29,8 +29,8 @@ class Visits(Struct):
             self.team.run(address_of(self.visit), np.inf)
             self.total += self.counts[len(self.counts) - 1]
 
-    def visit(self, share):
-        for stretch in self.team.stretches(share):
+    def visit(self, thread):
+        for stretch in self.team.stretches(thread):
             for row in self.team.rows(stretch, len(self.counts)):
                 self.counts[row] += 1
 
@@ -38,11 +38,11 @@ class Visits(Struct):
     def meet(self):
         self.team.run(address_of(self.wait_for_the_other), np.inf)
 
-    def wait_for_the_other(self, share):
-        store_release(self.counts, share, 1)
+    def wait_for_the_other(self, thread):
+        store_release(self.counts, thread, 1)
         for _ in range(10**7):
-            if load_acquire(self.counts, 1 - share):
-                self.counts[2 + share] = 1
+            if load_acquire(self.counts, 1 - thread):
+                self.counts[2 + thread] = 1
                 return
             yield_core()
 

@@ -1,1 +1,1 @@
-"""The split searches. They move the same sums in different ways, and all find the same splits. Chapter 12."""
+"""The split searches. They add up the same integers in different ways, and all find the same splits. Chapter 12."""

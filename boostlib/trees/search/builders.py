@@ -8,7 +8,7 @@ from boostlib.arrays import Array
 from boostlib.binning.mapper import BinMapper
 from boostlib.binning.matrix import BinnedMatrix, DenseMatrix
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.instructions import local_array, prefetch
+from boostlib.runtime.instructions import local_array, prefetch, with_origin
 from boostlib.runtime.loops import list_bits, set_bit
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
@@ -18,12 +18,15 @@ from boostlib.trees.layouts import Layout
 
 CACHE_BYTES = 2**20  # a block's histogram should stay in a core's second-level cache
 BLOCK_SLOTS = 2**16  # and its slots are numbered in 16 bits
-LISTED = 64
+LISTED = 64  # slots that are listed before a row is added to them
 AHEAD = 16  # how many rows ahead to prefetch
 
 
 def cut_blocks(sizes: Array, lengths: Array, lanes: int, parts: int) -> Array:
-    """The edges of runs of features that fit the cache. They fall into `parts` that take about equally long."""
+    """Return the edges of runs of features whose histograms fit the cache.
+
+    Feature f has sizes[f] slots and lengths[f] of work. The runs form `parts` groups of about equal work.
+    """
     capacity = min(CACHE_BYTES // (8 * lanes), BLOCK_SLOTS)
     slots, work = np.append(0, np.cumsum(sizes)), np.append(0, np.cumsum(lengths))
     edges = [0]
@@ -40,9 +43,9 @@ class Builder(Struct):
     """Histograms are built a *block* of features at a time. A block's slots are counted from its first."""
 
     first_slot: Array  # (features + 1,)
-    blocks: Array  # each one's first feature, and the first beyond it
-    count: int  # so many blocks cover the features, in parts for the shares
-    whole: int  # and so do those from this one on, for a share that adds up every feature
+    blocks: Array  # (blocks, 2): the range of each block's features
+    count: int  # blocks[:count] cover all features, cut so that the threads can divide them
+    whole: int  # blocks[whole:] cover them too, for a thread that adds up every feature
     per_row: float  # the slots that a row is added into, on average
 
     def _cut(self, edges: Array, whole_edges: Array | None = None) -> None:
@@ -76,6 +79,8 @@ class Builder(Struct):
 
 
 class DenseBuilder(Builder):
+    """Stores a bin for every cell."""
+
     mapper: BinMapper
     table: Array  # (n, features)
 
@@ -105,11 +110,11 @@ class DenseBuilder(Builder):
         if not len(features):
             return
         first, last = features[0], features[len(features) - 1] + 1
-        origin = self.slots(block)[0]
+        histogram = with_origin(histogram, self.slots(block)[0])
         if last - first == len(features):
-            self._add(layout, range(first, last), first, last, rows, stats, histogram[-origin:])
+            self._add(layout, range(first, last), first, last, rows, stats, histogram)
         else:
-            self._add(layout, features, first, last, rows, stats, histogram[-origin:])
+            self._add(layout, features, first, last, rows, stats, histogram)
 
     def _add(
         self,
@@ -190,7 +195,7 @@ class SparseBuilder(Builder):
 
     @kernel
     def _fill(self, matrix: BinnedMatrix, slot_of: Array, block: int, rows: Array, bins: Array) -> None:
-        """Count each row's entries two places on, so that filing them moves every start into its own place."""
+        """List a block's entries by row. Counts go two places ahead, so filling puts every start in its place."""
         starts, origin = self.starts[block], self.slots(block)[0]
         for feature in range(self.blocks[block, 0]):
             starts[0] += matrix.lengths[feature]
@@ -203,9 +208,8 @@ class SparseBuilder(Builder):
         for feature in range(self.blocks[block, 0], self.blocks[block, 1]):
             matrix.list_entries(feature, rows, bins)
             for e in range(matrix.lengths[feature]):
-                self.listed[starts[rows[e] + 1]] = (
-                    slot_of[matrix.mapper.first_slot[feature] + bins[e]] - origin
-                )
+                slot = slot_of[matrix.mapper.first_slot[feature] + bins[e]]
+                self.listed[starts[rows[e] + 1]] = slot - origin
                 starts[rows[e] + 1] += 1
 
     @inline

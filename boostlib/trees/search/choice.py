@@ -19,13 +19,13 @@ from boostlib.trees.search.sorted import SortedColumns, SortedSearch
 from boostlib.trees.search.streaming import StreamingSearch
 from boostlib.trees.settings import Settings
 
-SPARSE = 0.5  # the share of cells that are entries, under which lists of them beat a table
+SPARSE = 0.5  # if a smaller fraction of the cells are entries, lists of them beat a table
 PART_SLOTS = 2000  # a thread gets features of its own only if they have so many slots
 READ = 1.5  # the cost of picking one cell out of a row, in additions of a pair
 
 
 def quickest_search(matrix: BinnedMatrix, layout: Layout, settings: Settings, reducer: Reducer) -> str:
-    """The name of a search."""
+    """Return the name of the search that should be quickest for this matrix and these settings."""
     if reducer.is_distributed:  # only histograms cross between machines
         return "dense"
     n, d = matrix.n, len(matrix.lengths)
@@ -61,13 +61,14 @@ def quickest_search(matrix: BinnedMatrix, layout: Layout, settings: Settings, re
 
 
 class SearchPlan(NamedTuple):
-    """A search's own copy of the matrix is made once, and serves all the trees that grow side by side."""
+    """How to make a search for each workspace. All of them read one copy of the matrix, in the form that they need."""
 
     name: str
     new: Callable[[FeatureSampler], Any]
 
 
 def plan_search(name: str, matrix: Any, layout: Layout, reducer: Reducer, threads: Threads) -> SearchPlan:
+    """Prepare the matrix for the search of that `name`."""
     if name == "sorted":
         return SearchPlan(name, partial(SortedSearch, columns=SortedColumns(matrix, threads)))
     if name == "streaming":

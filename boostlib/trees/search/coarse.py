@@ -27,7 +27,7 @@ from boostlib.trees.search.scan import CHUNK, ColumnSearch, Scanner
 BINS = 32  # coarse bins. The next slot holds the missing values.
 PLANE = BINS + 2  # and one is spare, or features would lie 1 kB apart and compete for the same cache lines
 SLOTS = 2 * PLANE
-PATIENCE = 20  # nanoseconds for each entry that coarse bins may lose
+PATIENCE = 20  # nanoseconds for each entry that coarse bins may lose before the plain search takes over
 
 
 class CoarseBins(Struct):
@@ -90,7 +90,7 @@ class CoarseSearch(HistogramSearch):
         return CoarseWorker(scanner, self.builder, self.jobs.room, self.coarse.matrix)
 
     def _finish_touched(self, job: Any, block: int, features: Array, worker: Any) -> None:
-        """No node is so small."""
+        """Never called, because `few_rows` is 0. Being empty, it costs no compilation."""
 
     def _add_rows(self, block: int, features: Array, rows: Array, histogram: Array, worker: Any) -> None:
         layout = self.tree.layout
@@ -121,7 +121,7 @@ class CoarseSearch(HistogramSearch):
 
     def _keep_contenders(self, n: int, features: Array, bounds: Floats, worker: Any) -> tuple[int, int]:
         """Move the features that could still win to the front. Returns how many, and the place of the likeliest."""
-        bar = bar_for(self.tree.nodes[n], self.tree.splits[worker.scanner.share, n])
+        bar = bar_for(self.tree.nodes[n], self.tree.splits[worker.scanner.thread, n])
         count, top, highest = 0, 0, 0.0
         for i in range(len(features)):
             bound = bounds[i]
@@ -138,8 +138,8 @@ class CoarseSearch(HistogramSearch):
         stats, slope = tree.layout.table(tree.stats), tree.totals[n, GRADIENT] / tree.totals[n, WEIGHT]
         if slope <= 0:
             return 0.0
-        for share in range(tree.team.size):
-            for row in tree.rows(n, share):
+        for thread in range(tree.team.size):
+            for row in tree.rows(n, thread):
                 g, h = stats[row, GRADIENT], stats[row, WEIGHT]
                 if (g >= 0) & (g < slope * h):
                     slope = g / h

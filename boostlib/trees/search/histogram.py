@@ -24,7 +24,7 @@ TASK_ROWS = 2**13
 
 
 class Worker(Struct):
-    """One share's buffers. `histogram` and `marks` are all zero between jobs."""
+    """One thread's buffers. `histogram` and `marks` are all zero between jobs."""
 
     scanner: Scanner
     histogram: Array  # for one block
@@ -45,7 +45,7 @@ class Worker(Struct):
 
 
 class HistogramSearch(Struct):
-    """A task is one job on one block. Each share starts on blocks of its own, whose histograms are in its cache."""
+    """A *task* is one job on one block of features. Each thread starts on its own blocks, which are in its cache."""
 
     tree: GrowingTree
     sampler: FeatureSampler
@@ -56,7 +56,7 @@ class HistogramSearch(Struct):
     owner: Array  # the feature of each slot
     drawn_only: bool  # build only the features that a node has drawn. Then nothing can be subtracted.
     job_cursors: Array  # each block's next job
-    row_cursors: Array  # the next task among each share's rows
+    row_cursors: Array  # the next task among each thread's rows
 
     def __init__(
         self, sampler: FeatureSampler, mapper: BinMapper, builder: Builder, reducer: Reducer, drawn_only: bool
@@ -66,7 +66,7 @@ class HistogramSearch(Struct):
         self.reducer = reducer
         self.builder = builder
         self.jobs = Jobs(tree, builder, subtracts=not drawn_only, is_distributed=reducer.is_distributed)
-        scanners = [scanner_for(tree, mapper, share) for share in range(tree.team.size)]
+        scanners = [scanner_for(tree, mapper, thread) for thread in range(tree.team.size)]
         self.workers = Structs([self._new_worker(scanner) for scanner in scanners])
         self.owner = np.repeat(np.arange(len(mapper.columns)), np.diff(builder.first_slot))
         self.drawn_only = drawn_only
@@ -88,14 +88,14 @@ class HistogramSearch(Struct):
             loops.clear(self.job_cursors)
             team.run(address_of(self._do_tasks), 4 * jobs.rows * self.builder.per_row)
 
-    def _add_partials(self, share: int) -> None:
-        """Add up the share's own rows of the large nodes, and then help the others with theirs."""
-        worker, wave, shares = self.workers[share], self.jobs.wave(), self.tree.team.size
+    def _add_partials(self, thread: int) -> None:
+        """Add up the thread's own rows of the large nodes, and then help the others with theirs."""
+        worker, wave, threads = self.workers[thread], self.jobs.wave(), self.tree.team.size
         for job in wave:
             if job.partial >= 0:
                 self._add_partial(job, self.tree.order[:0], worker)
-        for turn in range(shares):
-            owner = (share + turn) % shares
+        for turn in range(threads):
+            owner = (thread + turn) % threads
             task, taken = 0, take_next(self.row_cursors[owner], 0)
             for job in wave:
                 rows = self.tree.rows(job.node, owner)
@@ -117,23 +117,24 @@ class HistogramSearch(Struct):
                 self._clear(histogram, block, features)
 
     def _pool_partials(self) -> None:
-        """On a cluster, leave the histograms of all machines' rows with the first share."""
+        """On a cluster, leave the histograms of all machines' rows with the first thread."""
         if self.reducer.is_distributed:
             first = self.workers[0].partials[: self.jobs.partials]
-            for share in range(1, self.tree.team.size):
-                loops.add(self.workers[share].partials[: self.jobs.partials], first)
+            for thread in range(1, self.tree.team.size):
+                loops.add(self.workers[thread].partials[: self.jobs.partials], first)
             self.reducer.add_up(first)
 
-    def _do_tasks(self, share: int) -> None:
+    def _do_tasks(self, thread: int) -> None:
         blocks, wave = self.builder.count, self.jobs.wave()
         for turn in range(blocks):
-            block = (share * blocks // self.tree.team.size + turn) % blocks
+            block = (thread * blocks // self.tree.team.size + turn) % blocks
             j = take_next(self.job_cursors[block], 0)
             while j < len(wave):
-                self._do(wave[j], block, self.workers[share])
+                self._do(wave[j], block, self.workers[thread])
                 j = take_next(self.job_cursors[block], 0)
 
     def _do(self, job: Any, block: int, worker: Worker) -> None:
+        """Build the block's histogram of the job's node, subtract it for the sibling, and scan both."""
         tree, pool, n = self.tree, self.jobs.pool, job.node
         start, stop = self.builder.slots(block)
         histogram = pool.histogram(n)[start:stop] if job.keep else worker.histogram[: stop - start]
@@ -143,8 +144,8 @@ class HistogramSearch(Struct):
         if job.partial >= 0:
             self._merge_partials(job.partial, block, features, histogram)
         else:
-            for share in range(tree.team.size):
-                self._add_rows(block, features, tree.rows(n, share), histogram, worker)
+            for thread in range(tree.team.size):
+                self._add_rows(block, features, tree.rows(n, thread), histogram, worker)
 
         if job.is_small:
             self._finish_touched(job, block, features, worker)
@@ -169,8 +170,8 @@ class HistogramSearch(Struct):
 
     def _merge_partials(self, partial: int, block: int, features: Array, histogram: Array) -> None:
         start, stop = self.builder.slots(block)
-        for share in range(1 if self.reducer.is_distributed else self.tree.team.size):
-            own = self.workers[share].partials[partial][start:stop]
+        for thread in range(1 if self.reducer.is_distributed else self.tree.team.size):
+            own = self.workers[thread].partials[partial][start:stop]
             if not self.drawn_only:
                 loops.add(own, histogram)
                 continue
@@ -187,8 +188,8 @@ class HistogramSearch(Struct):
         tree, n, layout = self.tree, job.node, self.tree.layout
         histogram = layout.table(worker.histogram)
         origin, stop = self.builder.slots(block)
-        for share in range(tree.team.size):
-            self.builder.mark(layout, block, features, tree.rows(n, share), worker.marks)
+        for thread in range(tree.team.size):
+            self.builder.mark(layout, block, features, tree.rows(n, thread), worker.marks)
         touched = list_bits(worker.marks, 0, stop - origin, worker.touched)
         loops.clear(worker.marks[: (stop - origin + 63) >> 6])
 

@@ -11,20 +11,20 @@ from boostlib.runtime.views import aligned
 from boostlib.trees.nodes import GrowingTree
 from boostlib.trees.search.builders import Builder
 
-# A node is judged by its additions for each slot.
-FEW = 0.05  # for each lane. With fewer, it marks the slots that it touches, and visits no others.
-KEPT = 1.0  # with more, subtracting is quicker than adding
-SHARED = 8.0  # for each share. With more, each share adds up rows of its own, into a partial histogram.
+# Limits on the additions that a node's rows make to the average slot.
+FEW = 0.05  # times the lanes. Below it, the node marks the slots that it touches, and visits no others.
+KEPT = 1.0  # above it, subtracting a histogram is quicker than building it
+PARALLEL = 8.0  # times the threads. Above it, each thread adds up its own rows, into a partial histogram.
 
 POOL_BYTES = 2**26  # or four for each cell that is added up, if that is more
-PARTIAL_BYTES = 2**20  # for each share
-ON_CLUSTER = 2**28, 2**25  # the same two. The partial histograms are one message.
+PARTIAL_BYTES = 2**20  # for each thread
+ON_CLUSTER = 2**28, 2**25  # both limits on a cluster, where the partial histograms are one message
 
 JOB = np.dtype(
     [
         ("node", "i8"),  # whose histogram is built
-        ("sibling", "i8"),  # whose is then left of the parent's, or −1
-        ("partial", "i8"),  # where the shares add up their rows, or −1
+        ("sibling", "i8"),  # whose histogram is then found by subtraction, or −1
+        ("partial", "i8"),  # where the threads add up their rows, or −1
         ("keep", "?"),
         ("is_small", "?"),
     ],
@@ -33,6 +33,8 @@ JOB = np.dtype(
 
 
 class HistogramPool(Struct):
+    """Histograms that are kept, so that a child's can be subtracted from its parent's."""
+
     tree: GrowingTree
     histograms: Array  # (places, slots, lanes). Memory that is never used costs nothing.
     places: Array  # each node's place, or −1
@@ -97,7 +99,7 @@ class Jobs(Struct):
     pool: HistogramPool
     few_rows: float
     kept_rows: float
-    shared_rows: float
+    parallel_rows: float
     room: int  # for partial histograms
     all: Array
     count: int
@@ -107,29 +109,30 @@ class Jobs(Struct):
     rows: float  # in the wave, counting a subtraction as the rows that it is worth
 
     def __init__(self, tree: GrowingTree, builder: Builder, subtracts: bool, is_distributed: bool) -> None:
-        slots, shares = max(builder.first_slot[-1], 1), tree.team.size
+        slots, threads = max(builder.first_slot[-1], 1), tree.team.size
         rows_to_fill = slots / max(builder.per_row, 1e-9)
         self.few_rows = FEW * tree.layout.lanes * rows_to_fill
         self.kept_rows = KEPT * rows_to_fill if subtracts else np.inf
-        self.shared_rows = SHARED * shares * rows_to_fill if shares > 1 else np.inf
+        self.parallel_rows = PARALLEL * threads * rows_to_fill if threads > 1 else np.inf
         pool_bytes = max(POOL_BYTES, int(4 * builder.per_row * len(tree.order)))
         partial_bytes = PARTIAL_BYTES
         if is_distributed:  # all machines must plan alike, and what is subtracted need not be sent
-            self.few_rows = self.kept_rows = self.shared_rows = 0
+            self.few_rows = self.kept_rows = self.parallel_rows = 0
             pool_bytes, partial_bytes = ON_CLUSTER
 
         size = 8 * tree.layout.lanes * slots
         self.tree = tree
         self.pool = HistogramPool(tree, slots, self._room(tree, self.kept_rows, pool_bytes // size))
-        self.room = self._room(tree, self.shared_rows, partial_bytes // size)
+        self.room = self._room(tree, self.parallel_rows, partial_bytes // size)
         self.all = aligned(len(tree.nodes), dtype=JOB)
 
     @staticmethod
     def _room(tree: GrowingTree, rows: float, affordable: int) -> int:
-        """For the histograms of all the leaves that can have so many rows."""
+        """How many histograms to allocate: one for each leaf that can have `rows` rows, up to `affordable`."""
         return int(min(len(tree.nodes) // 2, len(tree.order) / rows if rows else np.inf, affordable)) + 1
 
     def plan(self) -> None:
+        """List the batch's jobs: build the smaller child and subtract for its sibling, or else build both."""
         tree, pool, nodes = self.tree, self.pool, self.tree.nodes
         pool.follow_tree()
         self.count = self.stop = 0
@@ -139,10 +142,10 @@ class Jobs(Struct):
         for left in range(tree.first, tree.size, 2):
             small = left + (nodes[left + 1].rows < nodes[left].rows)
             large, parent = 2 * left + 1 - small, nodes[left].parent
-            same_steps = not (nodes[small].requantised or nodes[large].requantised)
+            same_scale = not (nodes[small].requantised or nodes[large].requantised)
             if (
                 pool.holds(parent)
-                and same_steps
+                and same_scale
                 and nodes[large].open
                 and nodes[large].rows >= self.kept_rows
             ):
@@ -156,22 +159,22 @@ class Jobs(Struct):
 
     def _add(self, n: int, sibling: int) -> None:
         node, job = self.tree.nodes[n], self.all[self.count]
-        has_heirs = node.open and node.depth + 1 < self.tree.max_depth and node.rows > self.kept_rows
+        is_worth_keeping = node.open and node.depth + 1 < self.tree.max_depth and node.rows > self.kept_rows
         job.node = n
         job.sibling = sibling
-        job.keep = has_heirs and not self.pool.holds(n) and self.pool.acquire(n)
-        job.is_small = node.rows < min(self.few_rows, self.shared_rows) and not job.keep
+        job.keep = is_worth_keeping and not self.pool.holds(n) and self.pool.acquire(n)
+        job.is_small = node.rows < min(self.few_rows, self.parallel_rows) and not job.keep
         self.count += 1
 
     def next_wave(self) -> bool:
-        """Move on, and tell whether any jobs were left."""
+        """Move on to the next wave, and return whether it has any jobs."""
         self.start = self.stop
         self.partials = 0
         self.rows = 0
         while self.stop < self.count and self.partials < self.room:
             job = self.all[self.stop]
             size = self.tree.nodes[job.node].rows
-            job.partial = self.partials if size >= self.shared_rows else -1
+            job.partial = self.partials if size >= self.parallel_rows else -1
             self.partials += job.partial >= 0
             self.rows += size + (self.kept_rows if job.sibling >= 0 else 0)
             self.stop += 1

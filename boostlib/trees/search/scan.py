@@ -1,4 +1,4 @@
-"""Finding a node's best threshold on one feature. Every search ends here, with the split of `oracles.best_split`."""
+"""Finding a node's best threshold on one feature. Every search ends here, and must match `oracles.best_split`."""
 
 from typing import Any
 
@@ -25,31 +25,31 @@ CHUNK = 4096  # rows that are listed at a time
 
 
 class Scanner(Struct):
-    """Improves one share's best splits. A threshold after the i-th bin has the left sums prefix[i] + offset."""
+    """Updates one thread's best splits. A threshold after the i-th bin has the left sums prefix[i] + offset."""
 
     tree: GrowingTree
     mapper: BinMapper
-    share: int
+    thread: int
     prefix: Array
     offset: Array
     bins: Array  # the bin of each row of `prefix`
     categories: Categories
     scan_sets: MethodPointer
 
-    def __init__(self, tree: GrowingTree, mapper: BinMapper, share: int) -> None:
+    def __init__(self, tree: GrowingTree, mapper: BinMapper, thread: int) -> None:
         self.tree = tree
         self.mapper = mapper
-        self.share = share
+        self.thread = thread
         self.prefix = aligned(mapper.most_bins + 2, tree.layout.lanes)
         self.offset = aligned(tree.layout.lanes)
         self.bins = aligned(mapper.most_bins + 2, dtype=np.uint32)
         self.categories = Categories(self.prefix, self.bins)
         self.scan_sets = MethodPointer(
-            SetScanner(tree, mapper, share, self.categories).scan if mapper.most_codes else None
+            SetScanner(tree, mapper, thread, self.categories).scan if mapper.most_codes else None
         )
 
     def scan_histogram(self, n: int, feature: int, histogram: Array, has_default: bool) -> None:
-        """Scan all the bins of a feature. Unless it `has_default`, that bin's slot holds nothing of use."""
+        """Scan all bins of a feature for node n. Unless `has_default`, the default bin's sums must be derived."""
         raise NotImplementedError
 
     def scan_entries(
@@ -61,7 +61,7 @@ class Scanner(Struct):
         """
         tree, layout, offset = self.tree, self.tree.layout, self.offset
         prefix, default = layout.table(self.prefix), self.mapper.default[feature]
-        count, gap = self._run_up(layout.table(sums), places, bins, origin, default)
+        count, gap = self._running_sums(layout.table(sums), places, bins, origin, default)
         if offset[WEIGHT] < tree.nodes[n].min_weight:  # one child would have to come from these rows alone
             return
         for lane in range(layout.lanes):
@@ -74,7 +74,9 @@ class Scanner(Struct):
                     prefix[i, lane] -= offset[lane]
         self._try_sides(n, feature, self.bins[: count + (gap < count or offset[WEIGHT] > 0)])
 
-    def _run_up(self, sums: Array, places: Array, bins: Array, origin: int, default: int) -> tuple[int, int]:
+    def _running_sums(
+        self, sums: Array, places: Array, bins: Array, origin: int, default: int
+    ) -> tuple[int, int]:
         """Write the running sums of each bin, with a gap for the default bin, and their total into `offset`.
 
         Returns the number of bins, and the place of the gap.
@@ -110,8 +112,8 @@ class Scanner(Struct):
         """
         tree = self.tree
         total = tree.totals[n, WEIGHT]
-        luck = uniform_at(tree.seed, -1 - n * len(self.mapper.columns) - feature)  # rows count up from 0
-        wanted = int(luck * total)
+        uniform = uniform_at(tree.seed, -1 - n * len(self.mapper.columns) - feature)  # rows count up from 0
+        wanted = int(uniform * total)
         i = self._first_to_reach(wanted + 1, last)
         before = self._weight_through(i - 1) if i else 0
         after = self._weight_through(i)
@@ -151,8 +153,9 @@ class Scanner(Struct):
         raise NotImplementedError
 
     def _offer(self, n: int, feature: int, bins: Array, i: int, missing: int, score: float) -> None:
+        """Make the threshold after bins[i] the node's best split, if its `score` beats the best so far."""
         tree, prefix = self.tree, self.prefix
-        split, rounded = tree.splits[self.share, n], round_for_ties(score + tree.nodes[n].noise)
+        split, rounded = tree.splits[self.thread, n], round_for_ties(score + tree.nodes[n].noise)
         if not beats(rounded, feature, bins[i], split):
             return
         following = i + 1
@@ -164,7 +167,7 @@ class Scanner(Struct):
         split.next_bin = bins[following]
         split.missing = missing
         for lane in range(tree.layout.lanes):
-            tree.lefts[self.share, n, lane] = prefix[i, lane] + self.offset[lane]
+            tree.lefts[self.thread, n, lane] = prefix[i, lane] + self.offset[lane]
 
 
 class PairScanner(Scanner):
@@ -173,8 +176,8 @@ class PairScanner(Scanner):
     every_bin: Array
     scores: Floats
 
-    def __init__(self, tree: GrowingTree, mapper: BinMapper, share: int) -> None:
-        super().__init__(tree, mapper, share)
+    def __init__(self, tree: GrowingTree, mapper: BinMapper, thread: int) -> None:
+        super().__init__(tree, mapper, thread)
         self.every_bin = np.arange(mapper.most_bins, dtype=np.uint32)
         self.scores = aligned(mapper.most_bins + 2, dtype=np.float64)
 
@@ -198,7 +201,7 @@ class PairScanner(Scanner):
 
     @inline
     def _fill_default(self, n: int, histogram: Array, default: int) -> bool:
-        """Returns whether the other bins hold enough for a child."""
+        """Give the default bin what the others leave of the total. Return whether they weigh enough for a child."""
         use_widest_vectors()
         layout, others = self.tree.layout, self.offset
         for lane in range(layout.lanes):
@@ -209,7 +212,9 @@ class PairScanner(Scanner):
         return others[WEIGHT] >= self.tree.nodes[n].min_weight
 
     @inline
-    def _run_up(self, sums: Array, places: Array, bins: Array, origin: int, default: int) -> tuple[int, int]:
+    def _running_sums(
+        self, sums: Array, places: Array, bins: Array, origin: int, default: int
+    ) -> tuple[int, int]:
         layout, listed = self.tree.layout, self.bins
         prefix = layout.table(self.prefix)
         H = G = rows = count = gap = 0
@@ -236,7 +241,7 @@ class PairScanner(Scanner):
     @inline
     def _sweep(self, n: int, feature: int, bins: Array, first: int, stop: int, missing: int) -> None:
         node = self.tree.nodes[n]
-        bar = bar_for(node, self.tree.splits[self.share, n])
+        bar = bar_for(node, self.tree.splits[self.thread, n])
         lefts = self.prefix[first:stop]
         if self._any_may_reach(n, lefts, bar):
             direction = self.tree.constraints.directions[feature]
@@ -262,7 +267,7 @@ class PairScanner(Scanner):
 
     @inline
     def _any_may_reach(self, n: int, lefts: Array, bar: float) -> bool:
-        """Most features hold no contender, and finding that out takes no division."""
+        """Whether some threshold may score `bar`. On most features none can, and finding that out takes no division."""
         use_widest_vectors()
         lefts, lam, found = self.tree.layout.table(lefts), self.tree.nodes[n].lam, 0
         for i in range(len(lefts)):
@@ -284,7 +289,7 @@ class PairScanner(Scanner):
         return np.int64(top).view(np.float64)
 
     def _score_in_order(self, n: int, lefts: Array, direction: int) -> float:
-        """The same, for children whose weights must keep within the node's bounds, and rise or fall."""
+        """As `_score`, for children whose weights must stay within the node's bounds and follow `direction`."""
         use_widest_vectors()
         layout, node, scores = self.tree.layout, self.tree.nodes[n], self.scores
         lefts, lam, alpha = layout.table(lefts), node.lam, node.alpha
@@ -307,13 +312,13 @@ class PairScanner(Scanner):
 
 
 class VectorScanner(Scanner):
-    """For several outputs. A score costs far more, so it skips the empty bins and what else it can."""
+    """For several outputs. A score costs far more, so it skips empty bins and thresholds that cannot win."""
 
     occupied: Array
     children: Array  # (2, lanes)
 
-    def __init__(self, tree: GrowingTree, mapper: BinMapper, share: int) -> None:
-        super().__init__(tree, mapper, share)
+    def __init__(self, tree: GrowingTree, mapper: BinMapper, thread: int) -> None:
+        super().__init__(tree, mapper, thread)
         self.occupied = aligned(mapper.most_bins + 1, dtype=np.uint32)
         self.children = aligned(2, tree.layout.lanes)
 
@@ -325,7 +330,9 @@ class VectorScanner(Scanner):
         self.scan_entries(n, feature, histogram, occupied[:count], occupied[:count], 0)
 
     @inline
-    def _run_up(self, sums: Array, places: Array, bins: Array, origin: int, default: int) -> tuple[int, int]:
+    def _running_sums(
+        self, sums: Array, places: Array, bins: Array, origin: int, default: int
+    ) -> tuple[int, int]:
         prefix, offset = self.prefix, self.offset
         for lane in range(len(offset)):
             offset[lane] = 0
@@ -346,7 +353,7 @@ class VectorScanner(Scanner):
     def _sweep(self, n: int, feature: int, bins: Array, first: int, stop: int, missing: int) -> None:
         tree, layout, prefix, offset = self.tree, self.tree.layout, self.prefix, self.offset
         node, total, left, right = tree.nodes[n], tree.totals[n], self.children[0], self.children[1]
-        bar, count_lane = bar_for(node, tree.splits[self.share, n]), layout.count_lane()
+        bar, count_lane = bar_for(node, tree.splits[self.thread, n]), layout.count_lane()
         due, previous = node.min_weight, 0
         for i in range(first, stop):
             weight, rows = prefix[i, WEIGHT] + offset[WEIGHT], prefix[i, count_lane] + offset[count_lane]
@@ -363,16 +370,18 @@ class VectorScanner(Scanner):
             score, previous = layout.score(node, left) + layout.score(node, right), weight
             if score >= bar:
                 self._offer(n, feature, bins, i, missing, score)
-                bar = bar_for(node, tree.splits[self.share, n])
+                bar = bar_for(node, tree.splits[self.thread, n])
             if layout.is_steady:
                 due = weight + (bar - score) / 2
 
 
-def scanner_for(tree: GrowingTree, mapper: BinMapper, share: int) -> Any:
-    return (VectorScanner if tree.layout.is_wide else PairScanner)(tree, mapper, share)
+def scanner_for(tree: GrowingTree, mapper: BinMapper, thread: int) -> Any:
+    return (VectorScanner if tree.layout.is_wide else PairScanner)(tree, mapper, thread)
 
 
 class ColumnSearch(Struct):
+    """Searches a single feature, for the shortcuts that have ruled out most of the others."""
+
     scanner: Scanner
     matrix: DenseMatrix
     listed: Array
@@ -390,13 +399,12 @@ class ColumnSearch(Struct):
         layout, column, default = tree.layout, self.matrix.table[feature], mapper.default[feature]
         stats = layout.table(tree.stats)
         histogram = layout.table(self.histogram)[: mapper.missing_bin(feature) + 1]
-        for share in range(tree.team.size):
-            rows = tree.rows(n, share)
+        for thread in range(tree.team.size):
+            rows = tree.rows(n, thread)
             for first in range(0, len(rows), CHUNK):
                 count = 0
-                for row in rows[
-                    first : first + CHUNK
-                ]:  # listing the entries first spares an unpredictable branch
+                # Listing the entries first spares an unpredictable branch.
+                for row in rows[first : first + CHUNK]:
                     listed[count] = row
                     count += column[row] != default
                 for row in listed[:count]:

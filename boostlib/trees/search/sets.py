@@ -1,4 +1,4 @@
-"""Finding a node's best set of categories on one feature."""
+"""Finding a node's best set of categories on one feature. Chapter 19."""
 
 import math
 
@@ -29,10 +29,12 @@ from boostlib.trees.nodes import GrowingTree, bar_for, beats
 
 _LN4 = float(log(4.0))
 
-RANKS = 64  # more categories share them, as values share bins. Sorting thousands took most of the time.
+RANKS = 64  # with more categories, several get one rank. Sorting thousands took most of the time.
 
 
 class Dispersion(Struct):
+    """Measures the noise in a tree's gradients, which sets the price of a set of categories."""
+
     tree: GrowingTree
     reducer: Reducer
 
@@ -50,16 +52,16 @@ class Dispersion(Struct):
                 if layout.is_wide and tree.gradients.weight(i) == 0:  # its lanes were not written
                     continue
                 g, h = float(stats[i, GRADIENT + k]), float(stats[i, layout.hessian_lane(k)])
-                share = 1 / repeats[i] if len(repeats) else 1.0  # m rows of g/m have the squares g²/m
-                gg += g * g * share
-                gh += g * h * share
-                hh += h * h * share
+                factor = 1 / repeats[i] if len(repeats) else 1.0  # m rows of g/m have the squares g²/m
+                gg += g * g * factor
+                gh += g * h * factor
+                hh += h * h * factor
             variance += dispersion(
                 gg, gh, hh, float(total[GRADIENT + k]), float(total[layout.hessian_lane(k)])
             )
         variance = self.reducer.total(max(variance, 0.0))
         variance /= max(layout.outputs - 1, 1)  # the gradients of K classes have a fixed sum
-        if layout.is_entropy:  # 2·ln 2 times its gain is a χ² statistic, whatever the classes' shares
+        if layout.is_entropy:  # 2·ln 2 times its gain is a χ² statistic, whatever the classes' proportions
             variance = hh / total[WEIGHT] / _LN4
         tree.sigma = math.ldexp(math.sqrt(variance), root.h_shift // 2 - root.g_shift)
 
@@ -78,13 +80,13 @@ class Categories(Struct):
 
 
 class SetScanner(Struct):
-    """Improves one share's best splits. A candidate is the categories whose `ranks` are below some cut."""
+    """Updates one thread's best splits. A candidate is the set of the categories whose `ranks` are below some cut."""
 
     tree: GrowingTree
     mapper: BinMapper
-    share: int
+    thread: int
     found: Categories
-    keys: Floats
+    sort_keys: Floats
     ranks: Array
     rank_sums: Array  # (RANKS, lanes)
     rank_sizes: Array
@@ -92,12 +94,12 @@ class SetScanner(Struct):
     right: Array
     log_factorial: Floats
 
-    def __init__(self, tree: GrowingTree, mapper: BinMapper, share: int, found: Categories) -> None:
+    def __init__(self, tree: GrowingTree, mapper: BinMapper, thread: int, found: Categories) -> None:
         self.tree = tree
         self.mapper = mapper
-        self.share = share
+        self.thread = thread
         self.found = found
-        self.keys = aligned(mapper.most_codes + 1, dtype=np.float64)
+        self.sort_keys = aligned(mapper.most_codes + 1, dtype=np.float64)
         self.ranks = aligned(mapper.most_codes + 1)
         self.rank_sums = aligned(RANKS, tree.layout.lanes)
         self.rank_sizes = aligned(RANKS)
@@ -108,25 +110,25 @@ class SetScanner(Struct):
         layout, count = self.tree.layout, self.found.count
         if count < 2:
             return
-        orders = 1 if layout.has_shares and layout.outputs == 2 else layout.outputs
+        orders = 1 if layout.has_classes and layout.outputs == 2 else layout.outputs
         if orders > 1 and not self._has_many():  # no one order need hold the best set
             self._try_subsets(n)
             return
         for k in range(orders):
-            self._write_keys(n, k)
+            self._write_sort_keys(n, k)
             if count <= RANKS:
-                self._rank_exactly(self.keys[:count])
+                self._rank_exactly(self.sort_keys[:count])
             else:
-                self._rank_roughly(self.keys[:count])
+                self._rank_roughly(self.sort_keys[:count])
             self._try_prefixes(n)
 
     @inline
     def _has_many(self) -> bool:
         return self.mapper.missing_bin(self.found.feature) > FEW
 
-    def _write_keys(self, n: int, k: int) -> None:
+    def _write_sort_keys(self, n: int, k: int) -> None:
         use_widest_vectors()
-        layout, total, keys = self.tree.layout, self.tree.totals[n], self.keys
+        layout, total, keys = self.tree.layout, self.tree.totals[n], self.sort_keys
         sums, g, h = layout.table(self.found.sums), GRADIENT + k, layout.hessian_lane(k)
         mean = prior = 0.0
         if self._has_many():
@@ -160,7 +162,7 @@ class SetScanner(Struct):
         ranks[last] = RANKS - 1
 
     def _add_up_ranks(self) -> int:
-        """Returns the number of ranks."""
+        """Add up the categories of each rank, and return the number of ranks."""
         layout, used = self.tree.layout, min(self.found.count, RANKS)
         sums, rank_sums = layout.table(self.found.sums), layout.table(self.rank_sums)
         loops.clear(rank_sums[:used])
@@ -171,15 +173,11 @@ class SetScanner(Struct):
         return used
 
     def _try_prefixes(self, n: int) -> None:
-        """Among many categories a single one is offered at its full score, and the best set at what it has earned."""
-        layout, node, count, has_many = (
-            self.tree.layout,
-            self.tree.nodes[n],
-            self.found.count,
-            self._has_many(),
-        )
+        """Try each cut of the ranks. Among many categories, a set pays `set_cost` unless it is a single one."""
+        layout, node = self.tree.layout, self.tree.nodes[n]
+        count, has_many = self.found.count, self._has_many()
         sigma = math.ldexp(self.tree.sigma, node.g_shift - node.h_shift // 2) if has_many else 0.0
-        top = bar = bar_for(node, self.tree.splits[self.share, n])
+        top = bar = bar_for(node, self.tree.splits[self.thread, n])
         best = size = 0
         loops.clear(self.left)
         for cut in range(1, self._add_up_ranks()):
@@ -210,13 +208,13 @@ class SetScanner(Struct):
         )
 
     def _try_subsets(self, n: int) -> None:
-        """In the order of a Gray code, so that each differs from the last by one category."""
+        """Try all subsets, in the order of a Gray code, so that each differs from the last by one category."""
         count, sums, left = self.found.count, self.found.sums, self.left
-        top = bar = bar_for(self.tree.nodes[n], self.tree.splits[self.share, n])
+        top = bar = bar_for(self.tree.nodes[n], self.tree.splits[self.thread, n])
         best = members = 0
         loops.clear(left)
-        for step in range(1, 1 << (count - 1)):
-            i = lowest_set_bit(step)
+        for code in range(1, 1 << (count - 1)):
+            i = lowest_set_bit(code)
             members ^= 1 << i
             sign = 1 if members >> i & 1 else -1
             for lane in range(len(left)):
@@ -231,7 +229,7 @@ class SetScanner(Struct):
 
     @inline
     def _score(self, n: int) -> float:
-        """Of the split with the sums `left` on one side, or −∞ if a child is too small."""
+        """The score of the split with the sums `left` on one side, or −∞ if a child is too small."""
         tree, layout, left, right = self.tree, self.tree.layout, self.left, self.right
         node = tree.nodes[n]
         for lane in range(layout.lanes):
@@ -243,13 +241,13 @@ class SetScanner(Struct):
 
     def _offer(self, n: int, cut: int, score: float) -> None:
         tree, layout, found = self.tree, self.tree.layout, self.found
-        split, rounded = tree.splits[self.share, n], round_for_ties(score + tree.nodes[n].noise)
+        split, rounded = tree.splits[self.thread, n], round_for_ties(score + tree.nodes[n].noise)
         if score < bar_for(tree.nodes[n], split) or not beats(rounded, found.feature, 0, split):
             return
         split.score = rounded
         split.feature = found.feature
         split.bin = 0
-        members, left, is_low = tree.sets[self.share, n], tree.lefts[self.share, n], self._lists_low(n, cut)
+        members, left, is_low = tree.sets[self.thread, n], tree.lefts[self.thread, n], self._lists_low(n, cut)
         loops.clear(members)
         loops.clear(left)
         for i in range(found.count):
@@ -259,7 +257,7 @@ class SetScanner(Struct):
 
     @inline
     def _lists_low(self, n: int, cut: int) -> bool:
-        """Whether the set is the side below the cut. It is the side without missing values, or else the lighter.
+        """Whether the set is the side below `cut`. We store the side without missing values, or else the lighter.
 
         So a category that the node never saw goes where its missing values do.
         """

@@ -62,8 +62,8 @@ class SortedColumns(Struct):
                     cursors[bins[e]] += 1
 
 
-class Dealer(Struct):
-    """One share's buffers. A column's entries are dealt to their nodes, which keeps them sorted."""
+class NodeBuckets(Struct):
+    """One thread's buffers. A column's entries are distributed to their nodes, which keeps them sorted."""
 
     scanner: Scanner
     rows: Array
@@ -83,10 +83,10 @@ class SortedSearch(Struct):
     tree: GrowingTree
     sampler: FeatureSampler
     columns: SortedColumns
-    dealers: Structs
+    all_buckets: Structs
     node_of_row: Array  # the last open node that it was in
-    starts: Array  # each node's first place in a dealer's buffers
-    heaviest: Array  # the weight of each share's heaviest row in the batch
+    starts: Array  # each node's first place in the buckets
+    heaviest: Array  # each thread's heaviest row in the batch, as a fraction of a child's least weight
     shortest: float  # a column with fewer entries cannot fill a child
     cursor: Array  # the next task
 
@@ -94,8 +94,8 @@ class SortedSearch(Struct):
         tree = self.tree = sampler.tree
         self.sampler = sampler
         self.columns = columns
-        scanners = [scanner_for(tree, columns.mapper, share) for share in range(tree.team.size)]
-        self.dealers = Structs([Dealer(scanner) for scanner in scanners])
+        scanners = [scanner_for(tree, columns.mapper, thread) for thread in range(tree.team.size)]
+        self.all_buckets = Structs([NodeBuckets(scanner) for scanner in scanners])
         self.node_of_row = aligned(len(tree.order), dtype=np.int32)
         self.starts = aligned(len(tree.nodes), dtype=np.uint32)
         self.heaviest = aligned(tree.team.size, dtype=np.float64)
@@ -114,49 +114,48 @@ class SortedSearch(Struct):
         self.cursor[0] = 0
         tree.team.run(address_of(self._do_tasks), 3 * len(self.columns.rows))
 
-    def _label_rows(self, share: int) -> None:
-        """Also find the greatest share of a child's least weight that a single row brings."""
+    def _label_rows(self, thread: int) -> None:
+        """Write `node_of_row` and `heaviest` for the thread's rows."""
         tree, heaviest = self.tree, 0.0
         if tree.first == 0:
-            for row in tree.rows(0, tree.team.size + share):
+            for row in tree.rows(0, tree.team.size + thread):
                 self.node_of_row[row] = -1
         for n in tree.batch():
             node, top = tree.nodes[n], 0
-            if node.open or (self.sampler.is_lifted and not node.final):
-                for row in tree.rows(n, share):
+            if node.open or (self.sampler.allows_all and not node.final):
+                for row in tree.rows(n, thread):
                     self.node_of_row[row] = n if node.open else -1
                     top = max(top, tree.stats[row, WEIGHT])
                 heaviest = max(heaviest, top / node.min_weight)
-        self.heaviest[share] = heaviest
+        self.heaviest[thread] = heaviest
 
-    def _do_tasks(self, share: int) -> None:
-        columns, dealer, wanted = self.columns, self.dealers[share], self.sampler.of_batch()
+    def _do_tasks(self, thread: int) -> None:
+        columns, buckets, wanted = self.columns, self.all_buckets[thread], self.sampler.of_batch()
         shortest = self.shortest
         for n in self.tree.batch():
-            dealer.cursors[n] = self.starts[n]
+            buckets.cursors[n] = self.starts[n]
         task = take_next(self.cursor, 0)
         while task < len(columns.edges) - 1:
             for feature in range(columns.edges[task], columns.edges[task + 1]):
-                if columns.starts[feature + 1] - columns.starts[feature] >= shortest and has_bit(
-                    wanted, feature
-                ):
-                    self._search_column(feature, dealer)
+                entries = columns.starts[feature + 1] - columns.starts[feature]
+                if entries >= shortest and has_bit(wanted, feature):
+                    self._search_column(feature, buckets)
             task = take_next(self.cursor, 0)
 
-    def _search_column(self, feature: int, dealer: Dealer) -> None:
-        columns, cursors, starts, first, met = self.columns, dealer.cursors, self.starts, self.tree.first, 0
+    def _search_column(self, feature: int, buckets: NodeBuckets) -> None:
+        columns, cursors, starts, first, met = self.columns, buckets.cursors, self.starts, self.tree.first, 0
         for e in range(columns.starts[feature], columns.starts[feature + 1]):
             row = columns.rows[e]
             n = self.node_of_row[row]
             if n >= first:
                 at = cursors[n]
-                dealer.rows[at] = row
-                dealer.bins[at] = columns.bins[e]
+                buckets.rows[at] = row
+                buckets.bins[at] = columns.bins[e]
                 cursors[n] = at + 1
-                dealer.met[met] = n
+                buckets.met[met] = n
                 met += at == starts[n]
-        for n in dealer.met[:met]:
+        for n in buckets.met[:met]:
             if self.sampler.allows(n, feature):
-                rows, bins = dealer.rows[starts[n] : cursors[n]], dealer.bins[starts[n] : cursors[n]]
-                dealer.scanner.scan_entries(n, feature, self.tree.stats, rows, bins, 0)
+                rows, bins = buckets.rows[starts[n] : cursors[n]], buckets.bins[starts[n] : cursors[n]]
+                buckets.scanner.scan_entries(n, feature, self.tree.stats, rows, bins, 0)
             cursors[n] = starts[n]

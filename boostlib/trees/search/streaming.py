@@ -1,4 +1,4 @@
-"""A shortcut for trees of class shares: find each node's best feature without building histograms.
+"""A shortcut for classification trees: find each node's best feature without building histograms.
 
 A histogram of K classes is K times as large, and nearly all of it goes unused, because moving a little weight
 between the children changes their score only a little. So stream each sorted column past running class sums,
@@ -33,7 +33,7 @@ ROUTE = np.dtype([("allowance", "u4"), ("sum", "u4"), ("weight", "i8")])
 
 
 class Stream(Struct):
-    """One share's walk along the columns.
+    """One thread's walk along the columns.
 
     Each node of the batch has a row of `cells`, after a spare first row. They are laid out like its sums, but
     the lanes of the weight and the count hold the *allowances* of its heaviest class and of the others. These
@@ -73,24 +73,24 @@ class Stream(Struct):
         self._walk(feature, start, middle, 1)
         self._walk(feature, stop - 1, middle - 1, -1)
 
-    def _walk(self, feature: int, e: int, end: int, step: int) -> None:
+    def _walk(self, feature: int, e: int, end: int, direction: int) -> None:
         tree, cells, fresh = self.tree, flat(self.cells), flat(self.fresh)
         if e == end:
             return
         for i in range((tree.size - tree.first + 1) * tree.layout.lanes):
             cells[i] = fresh[i]
         while e != end:
-            e, count = self._add_until_spent(e, end, step)
+            e, count = self._add_until_spent(e, end, direction)
             for allowance in self.spent[:count]:
                 if cells[allowance] >= 0:
                     self._score(tree.first + allowance // np.uint32(tree.layout.lanes) - 1, feature)
 
     @inline
-    def _add_until_spent(self, e: int, end: int, step: int) -> tuple[int, int]:
+    def _add_until_spent(self, e: int, end: int, direction: int) -> tuple[int, int]:
         """Add entries to the end of the first bin in which allowances run out. Returns the next e, and how many."""
         rows, bins, cells, count = self.columns.rows, self.columns.bins, flat(self.cells), 0
         while e != end:
-            prefetch(self.routes, rows[min(np.uint64(e + AHEAD * step), np.uint64(len(rows) - 1))])
+            prefetch(self.routes, rows[min(np.uint64(e + AHEAD * direction), np.uint64(len(rows) - 1))])
             route = self.routes[rows[e]]
             allowance, weight = route.allowance, route.weight
             cells[route.sum] -= weight
@@ -99,21 +99,17 @@ class Stream(Struct):
                 self.spent[count] = allowance
                 count += 1
                 if count == 1:
-                    beyond = e + step
+                    beyond = e + direction
                     while beyond != end and bins[beyond] == bins[e]:
-                        beyond += step
+                        beyond += direction
                     end = beyond
-            e += step
+            e += direction
         return e, count
 
     def _score(self, n: int, feature: int) -> None:
         """Score the split of the rows that have passed from the node's others, and renew its allowances."""
-        tree, layout, passed, rest = (
-            self.tree,
-            self.tree.layout,
-            self.cells[n - self.tree.first + 1],
-            self.rest,
-        )
+        tree, layout = self.tree, self.tree.layout
+        passed, rest = self.cells[n - self.tree.first + 1], self.rest
         node, split, total = tree.nodes[n], self._best(n), tree.totals[n]
         weight, score = 0, np.inf
         for lane in range(GRADIENT, GRADIENT + layout.outputs):
@@ -138,7 +134,7 @@ class Stream(Struct):
 
     @inline
     def _allow(self, n: int, cells: Array, rest: Array, score: float) -> None:
-        """The allowances must run out before rows that leave `rest` can lift this score to the best."""
+        """Set the allowances in `cells` to run out before the rows that leave `rest` can lift `score` to the best."""
         layout, weight = self.tree.layout, float(rest[WEIGHT])
         lack = max(bar_for(self.tree.nodes[n], self._best(n)) - score, 0.0)
         others = float(rest[WEIGHT] + rest[self.heaviest[n]]) if layout.is_gini else weight
@@ -148,7 +144,7 @@ class Stream(Struct):
 
     @inline
     def _best(self, n: int) -> Any:
-        return self.tree.splits[self.single.scanner.share, n]
+        return self.tree.splits[self.single.scanner.thread, n]
 
 
 class StreamingSearch(Struct):
@@ -163,7 +159,7 @@ class StreamingSearch(Struct):
         self.routes = aligned(matrix.n, dtype=ROUTE)
         self.heaviest = aligned(len(tree.nodes))
         self.cursors = aligned(2, 8)
-        scanners = [scanner_for(tree, matrix.mapper, share) for share in range(tree.team.size)]
+        scanners = [scanner_for(tree, matrix.mapper, thread) for thread in range(tree.team.size)]
         singles = [ColumnSearch(scanner, matrix) for scanner in scanners]
         self.streams = Structs([Stream(single, columns, self.routes, self.heaviest) for single in singles])
 
@@ -181,17 +177,17 @@ class StreamingSearch(Struct):
         tree.team.run(address_of(self._choose_features), np.inf)
         tree.team.run(address_of(self._choose_thresholds), 5 * len(self.routes))
 
-    def _route_rows(self, share: int) -> None:
+    def _route_rows(self, thread: int) -> None:
         """Rows outside the open nodes add nothing, to the spare row of cells."""
         tree, layout, routes = self.tree, self.tree.layout, self.routes
-        for stretch in tree.team.stretches(share):
+        for stretch in tree.team.stretches(thread):
             for row in tree.team.rows(stretch, len(routes)):
                 routes[row].allowance = routes[row].sum = routes[row].weight = 0
         for n in tree.batch():
             if not tree.nodes[n].open:
                 continue
             origin = (n - tree.first + 1) * layout.lanes
-            for row in tree.rows(n, share):
+            for row in tree.rows(n, thread):
                 own = 0
                 for lane in range(GRADIENT, GRADIENT + layout.outputs):
                     own += lane * (tree.stats[row, lane] != 0)
@@ -199,21 +195,21 @@ class StreamingSearch(Struct):
                 routes[row].sum = origin + own
                 routes[row].weight = tree.stats[row, WEIGHT]
 
-    def _choose_features(self, share: int) -> None:
-        stream = self.streams[share]
+    def _choose_features(self, thread: int) -> None:
+        stream = self.streams[thread]
         stream.begin()
         feature = take_next(self.cursors[0], 0)
         while feature < len(stream.columns.starts) - 1:
             stream.search(feature)
             feature = take_next(self.cursors[0], 0)
 
-    def _choose_thresholds(self, share: int) -> None:
+    def _choose_thresholds(self, thread: int) -> None:
         tree, n = self.tree, take_next(self.cursors[1], 0)
         while n < tree.size:
-            best = tree.splits[tree.best_share(n), n]
+            best = tree.splits[tree.best_thread(n), n]
             feature, is_found = best.feature, best.score > 0
             for other in range(tree.team.size):
                 tree.splits[other, n].score = 0
             if is_found:
-                self.streams[share].single.search(n, feature)
+                self.streams[thread].single.search(n, feature)
             n = take_next(self.cursors[1], 0)
