@@ -1,7 +1,11 @@
-"""Telling copies of a row from rows that repeat by nature. A *case* is a set of rows with equal features.
+"""Choosing the rows to hold out, so that a model is never scored on a copy of what it trained on.
 
-A model that is scored on a copy is scored on its memory. But new rows will repeat the cases of a price list, and
-a model that is scored only on products that it never saw seems to know nothing.
+Every split keeps *groups* of rows whole: a row with its copies, one person's rows, or the rows of one time.
+
+- `find_copies` tells copies from rows that repeat by nature.
+- `RowGroups` splits the rows of a fit: to stop early, to calibrate, or into AutoBoost's folds. Its draws follow the
+  rows' content, so that shuffling the rows changes nothing.
+- `hold_out` and `folds` split a data set for an experiment. Their draws follow the rows' order, as scikit-learn's do.
 """
 
 import math
@@ -18,14 +22,20 @@ from boostlib.formulas.sampling import scrambled
 NATURAL = -1
 FEW_VALUES = 20  # a column with more, if they are unevenly spaced, holds measurements
 WIDEST = 1000  # columns. In a wider table no rows agree by chance.
+ENOUGH_TO_CALIBRATE = 15_000  # held-out groups. More would only slow the search for a temperature.
+TEST_SHARE = 0.2
+TEST_SEED = 12
+_TO_VALIDATE = 2  # training rows of a class: one to learn from, and one to score
+
+Fold = tuple[Array, Array]  # the rows to train on, and those to score
 
 
 def find_copies(X: Matrix, counts: Array | None = None, listed: int = 2) -> Array:
-    """For each row, a number that it shares with its copies, or NATURAL if its case repeats by nature.
+    """Return for each row a number that it shares with its copies, or NATURAL if it repeats by nature.
 
-    Equal rows are copies, unless they are a tenth of the table, or chance would give half as many: of them, and
-    of most other rows.
-    A row stands for its `counts`. A case of at most `listed` rows is too small to tell, and so is kept together.
+    A *case* is a set of rows with equal features. Its rows are copies, unless they are a tenth of the table, or chance
+    explains half their number and that of most other rows. Then new rows will repeat them too, as in a price list.
+    Each row stands for `counts` rows. A case of at most `listed` rows is too small to judge, so its rows are copies.
     """
     case = _equal_rows(X)
     sizes = np.bincount(case, counts)
@@ -38,7 +48,7 @@ def find_copies(X: Matrix, counts: Array | None = None, listed: int = 2) -> Arra
 
 
 def _equal_rows(X: Matrix) -> Array:
-    """Number the cases in their order. More and more columns are hashed, but only of the rows that still tie."""
+    """Give equal rows one number, in order of appearance. Later columns are hashed only for rows that still tie."""
     hashes, tied, start = np.zeros(X.shape[0], np.uint64), np.arange(X.shape[0]), 0
     while start < X.shape[1] and len(tied):
         cells = scipy.sparse.coo_array(X[:, start : 2 * start + 2][tied], dtype=np.float64)
@@ -50,45 +60,42 @@ def _equal_rows(X: Matrix) -> Array:
 
 
 def _sizes_by_chance(cases: Matrix, sizes: Floats) -> Floats:
-    """How many rows each case would have if the columns were independent.
+    """Estimate how many rows each of the `cases` would have if the columns were independent.
 
-    Measurements never agree by chance. The most varied column of codes counts once with the columns that all but
-    follow from it, as a product does with its brand: by the less likely of the two.
+    Measurements never agree by chance. The column of codes with the most values may all but determine others, as a
+    product does its brand. It counts once with those, by whichever is less likely.
     """
-    columns, key = [], np.zeros(len(sizes), np.uint8)
+    columns, main = [], np.zeros(len(sizes), np.uint8)
     cases = cases if isinstance(cases, np.ndarray) else cases.tocsc()
     for j in range(cases.shape[1]):
         values = cases[:, j] if isinstance(cases, np.ndarray) else cases[:, [j]].toarray()[:, 0]
         levels, codes = np.unique(values, return_inverse=True)
         columns.append(codes.astype(np.min_scalar_type(len(levels))))
-        if _are_codes(levels[~np.isnan(levels)].astype(np.float64)):
-            key = max(key, columns[-1], key=np.max)
+        if _are_evenly_spaced(levels[~np.isnan(levels)].astype(np.float64)):
+            main = max(main, columns[-1], key=np.max)
         elif len(levels) > FEW_VALUES:
             return np.zeros(len(sizes))
 
     def chance(codes: Array) -> Floats:
         shares = np.bincount(codes, sizes) / sizes.sum()
-        return np.where(shares > 0.8, 1, shares)[codes]  # or the many zeros of one-hot columns would add up
+        return np.where(shares > 0.8, 1, shares)[codes]  # or the zeros of many one-hot columns would add up
 
     following, others = np.ones((2, len(sizes)))
-    for codes in (codes for codes in columns if codes is not key):
-        pairs = pd.unique(key * np.int64(len(sizes)) + codes)
-        product = following if len(pairs) <= 1.05 * (int(key.max()) + 1) else others
+    for codes in (codes for codes in columns if codes is not main):
+        pairs = pd.unique(main * np.int64(len(sizes)) + codes)
+        product = following if len(pairs) <= 1.05 * (int(main.max()) + 1) else others
         product *= chance(codes)
-    return sizes.sum() * np.minimum(chance(key), following) * others
+    return sizes.sum() * np.minimum(chance(main), following) * others
 
 
-def _are_codes(levels: Floats) -> bool:
-    """Whether sorted, distinct values are evenly spaced, as are categories, counts, ages and days."""
+def _are_evenly_spaced(levels: Floats) -> bool:
+    """Tell whether sorted, distinct values are evenly spaced, as are codes, counts, ages and days."""
     steps = np.diff(levels / 2)
     return len(steps) < 2 or bool(np.median(steps) / 1.5 <= np.quantile(steps, 0.1, method="lower"))
 
 
-ENOUGH_TO_CALIBRATE = 15_000  # held-out units. More would only slow the search for a temperature.
-
-
 class Assignment(NamedTuple):
-    """That `share` of each of the `rows` lies in that `fold`. A row that stands for many may lie in several."""
+    """The part `share[i]` of row `rows[i]` lies in fold `fold[i]`. A row that stands for many may lie in several."""
 
     rows: Array
     fold: Array
@@ -96,58 +103,62 @@ class Assignment(NamedTuple):
 
 
 class RowGroups(NamedTuple):
-    """Rows with equal `keys` are one unit. A row adds `counts` observations to the evidence, and a copy none."""
+    """The groups of a fit's rows. Rows with equal `ids` are held out together.
+
+    `counts` tells how many independent observations each row adds: 0 for a copy, and w for a whole weight w.
+    """
 
     ids: Array
     counts: Array
 
     @classmethod
     def of_groups(cls, groups: Array) -> "RowGroups":
+        """Make the groups from the user's labels."""
         numbers, labels = pd.factorize(groups)
         if len(labels) < 2:
             raise ValueError("groups must hold at least two groups, so that one can be held out.")
-        keys = np.argsort(scrambled(np.arange(len(labels)))).astype(np.uint64)  # the numbers, shuffled
-        return cls(keys[numbers], np.ones(len(groups), np.int64))
+        ids = np.argsort(scrambled(np.arange(len(labels)))).astype(np.uint64)  # the numbers, shuffled
+        return cls(ids[numbers], np.ones(len(groups), np.int64))
 
     @classmethod
     def of_copies(cls, X: Matrix, y: Array, w: Floats) -> "RowGroups":
-        """A whole weight w means that many rows. Any other row is one, whatever it weighs."""
+        """Group each row with its copies. A whole weight `w` means that many rows, and any other weight one."""
         counts, targets = repeats_of(w).astype(np.int64), len(pd.unique(y))
-        # Other weights may be shares, in a table that lists each case once for each target.
+        # With other weights, the table may list the same features once for each target.
         listed = targets if targets <= FEW_VALUES and (counts != w).any() else 2
-        is_natural, keys = find_copies(X, counts, listed) == NATURAL, content_keys(X, w)
-        keys[is_natural] = _numbered(keys[is_natural], y[is_natural])
-        return cls(keys, np.where(is_natural, counts, ~pd.Index(keys).duplicated()))
+        is_natural, ids = find_copies(X, counts, listed) == NATURAL, row_hashes(X, w)
+        ids[is_natural] = _distinct_hashes(ids[is_natural], y[is_natural])
+        return cls(ids, np.where(is_natural, counts, ~pd.Index(ids).duplicated()))
 
     @property
     def n_copies(self) -> int:
-        """The rows that are held out with an earlier one, because they repeat it."""
+        """The number of rows that are held out with an earlier one, because they repeat it."""
         return int((self.counts == 0).sum())
 
     def folds(self, strata: Array, count: int, seed: int) -> Assignment:
-        """So many folds, among which each stratum is dealt out evenly."""
-        return self._assigned(self._lined_up(strata, seed)[0] % count, [1 / count] * count, seed)
+        """Deal the groups into `count` folds, spreading each of the `strata` evenly."""
+        return self._assign(self._shuffled(strata, seed)[0] % count, [1 / count] * count, seed)
 
     def for_stopping(self, strata: Array, share: float, seed: int) -> Floats:
-        """How much of each row is held out: that share of each stratum's units, at least one but never all."""
-        place, stratum = self._lined_up(strata, seed)
+        """Return the part of each row to hold out: `share` of each stratum's groups, at least one but never all."""
+        place, stratum = self._shuffled(strata, seed)
         _, start, sizes = np.unique(stratum, return_index=True, return_counts=True)
         wanted = np.minimum(np.maximum(np.rint(share * sizes), 1), sizes - 1)
         return self._held_out(place < (start + wanted).repeat(sizes)[place], strata, share, seed)
 
     def for_calibration(self, y: Array) -> Floats:
-        """How much of each row is held out: about a quarter of the units, or enough of them."""
+        """Return the part of each row to hold out: about a quarter of the groups, or fewer if those are enough."""
         count = max(4, len(pd.unique(self.ids)) // ENOUGH_TO_CALIBRATE)
         return self._held_out(self.ids % count == 0, y, 1 / count, 0)
 
     def _held_out(self, is_held: Array, strata: Array, share: float, seed: int) -> Floats:
-        """The first of two folds. A stratum, such as a class, is never held out whole."""
-        rows, fold, shares = self._assigned(1 - is_held, [share, 1 - share], seed)
+        """Turn `is_held` into the part of each row that is held out. No stratum is held out whole."""
+        rows, fold, shares = self._assign(1 - is_held, [share, 1 - share], seed)
         held = np.bincount(rows, shares * (fold == 0))
         return held * np.isin(strata, strata[held < 1])
 
-    def _assigned(self, fold: Array, chances: Sequence[float], seed: int) -> Assignment:
-        """Each row lies in its unit's fold. Of a row that stands for many, each draws a fold by the chances."""
+    def _assign(self, fold: Array, chances: Sequence[float], seed: int) -> Assignment:
+        """Put each row in its `fold`. A row that stands for many is divided among the folds by the `chances`."""
         single, many = np.flatnonzero(self.counts <= 1), np.flatnonzero(self.counts > 1)
         many, random = many[np.argsort(self.ids[many])], np.random.RandomState(seed)
         drawn = np.reshape(
@@ -160,67 +171,61 @@ class RowGroups(NamedTuple):
             np.append(np.ones(len(single)), drawn[row, own_fold]),
         )
 
-    def _lined_up(self, strata: Array, seed: int) -> tuple[Array, Array]:
-        """Order the units by stratum, and at random within one. Returns each row's place, and each place's stratum."""
-        keys, first, unit = np.unique(self.ids, return_index=True, return_inverse=True)
-        order = np.lexsort((scrambled(keys + scrambled(np.array([seed]))), strata[first]))
-        return np.argsort(order)[unit], strata[first][order]
+    def _shuffled(self, strata: Array, seed: int) -> tuple[Array, Array]:
+        """Order the groups by stratum, and at random within one. Return each row's place, and each place's stratum."""
+        ids, first, group = np.unique(self.ids, return_index=True, return_inverse=True)
+        return _places(strata[first], scrambled(ids + scrambled(np.array([seed]))))[group], np.sort(
+            strata[first]
+        )
 
 
-def _numbered(keys: Array, y: Array) -> Array:
-    """A key of its own for each row, from its place among the rows that share one."""
-    order = np.lexsort((y, keys))
-    places = np.empty_like(keys)
-    places[order] = np.arange(len(y)) - np.searchsorted(keys[order], keys[order])
-    return scrambled(keys + places)
+def _distinct_hashes(hashes: Array, y: Array) -> Array:
+    """Give each row a hash of its own, from its place among the rows that share one, ordered by `y`."""
+    order = np.lexsort((y, hashes))
+    places = np.empty_like(hashes)
+    places[order] = np.arange(len(y)) - np.searchsorted(hashes[order], hashes[order])
+    return scrambled(hashes + places)
 
 
-def content_keys(X: Matrix, w: Floats) -> Array:
-    """A hash of each row's ranks in the features. Like a tree, it sees only the order of a feature's values.
+def row_hashes(X: Matrix, w: Floats) -> Array:
+    """Hash each row's ranks in the features. Like a tree, the hash sees only the order of a feature's values.
 
-    Of a wide table it reads more and more features, in a scattered order, until rows seldom share a key.
+    Of a wide table it reads more and more features, in a scattered order, until rows seldom share a hash.
     """
     n, d = X.shape
     salts = scrambled(np.arange(d))
-    order, keys = np.argsort(salts), np.zeros(n, np.uint64)
+    order, hashes = np.argsort(salts), np.zeros(n, np.uint64)
     start, stop = 0, 32
     while start < d:
         features = order[start:stop]
-        keys += _hashed_ranks(scipy.sparse.csc_array(X[:, features]), salts[features])
-        shares = np.bincount(np.unique(keys, return_inverse=True)[1], w / w.sum())
+        hashes += _hashed_ranks(scipy.sparse.csc_array(X[:, features]), salts[features])
+        shares = np.bincount(np.unique(hashes, return_inverse=True)[1], w / w.sum())
         if (shares * shares).sum() < 1e-3 and n < 10 * len(shares):
             break
         start, stop = stop, 2 * stop
-    return scrambled(keys)
+    return scrambled(hashes)
 
 
 def _hashed_ranks(columns: scipy.sparse.csc_array, salts: Array) -> Array:
-    """Each row's sum of hash(feature, rank) − hash(feature, 0), in a time that follows the stored values."""
+    """Sum hash(feature, rank) − hash(feature, 0) for each row, in time proportional to the stored values."""
     n = columns.shape[0]
-    keys, of_zeros = np.zeros(n, np.uint64), np.zeros_like(salts)
+    hashes, of_zeros = np.zeros(n, np.uint64), np.zeros_like(salts)
     for j in np.flatnonzero(np.diff(columns.indptr)):
         stored = slice(columns.indptr[j], columns.indptr[j + 1])
         rows, values = columns.indices[stored], columns.data[stored]
         levels = np.unique(np.append(values, 0) if len(rows) < n else values)
-        hashes = scrambled(np.arange(len(levels), dtype=np.uint64) + salts[j])
-        hashes -= hashes[:1]
+        of_levels = scrambled(np.arange(len(levels), dtype=np.uint64) + salts[j])
+        of_levels -= of_levels[:1]
         if len(rows) < n:
-            of_zeros[j] = hashes[np.searchsorted(levels, 0)]
-        keys[rows] += hashes[np.searchsorted(levels, values)] - of_zeros[j]
-    return keys + of_zeros.sum()
-
-
-TEST_SHARE = 0.2
-TEST_SEED = 12
-_TO_VALIDATE = 2  # training rows of a class: one to learn from, and one to score
-
-Fold = tuple[Array, Array]  # the rows to train on, and those to score
+            of_zeros[j] = of_levels[np.searchsorted(levels, 0)]
+        hashes[rows] += of_levels[np.searchsorted(levels, values)] - of_zeros[j]
+    return hashes + of_zeros.sum()
 
 
 def hold_out(groups: Array, share: float, seed: int, by_time: bool = False) -> Fold:
-    """Return the kept and the held-out rows, each in the order of the draw.
+    """Hold out about `share` of the rows, in whole `groups`: at random, or `by_time` those with the highest numbers.
 
-    Where each row is a group, this is scikit-learn's `train_test_split`.
+    Return the kept and the held-out rows. Where each row is a group, this is scikit-learn's `train_test_split`.
     """
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     # NumPy promises that RandomState's stream, unlike Generator's, will never change.
@@ -232,7 +237,7 @@ def hold_out(groups: Array, share: float, seed: int, by_time: bool = False) -> F
 
 
 def hold_out_test(groups: Array, labels: Array | None, by_time: bool) -> Fold:
-    """The training and test rows. If the draw leaves a side short of a class, each class gives its share."""
+    """Return the training and test rows. If one draw leaves a side short of a class, draw within each class."""
     train, test = hold_out(groups, TEST_SHARE, TEST_SEED, by_time)
     if labels is None or by_time:
         return train, test
@@ -241,7 +246,7 @@ def hold_out_test(groups: Array, labels: Array | None, by_time: bool) -> Fold:
     can_spare = counts > _TO_VALIDATE
     if np.where(can_spare, (tested > 0) & (counts - tested >= _TO_VALIDATE), tested == 0).all():
         return train, test
-    strata, is_test = _rarest(groups, labels), np.zeros(len(groups), bool)
+    strata, is_test = _rarest_class(groups, labels), np.zeros(len(groups), bool)
     for stratum in np.unique(strata):
         rows = np.flatnonzero(strata == stratum)
         is_test[rows[hold_out(groups[rows], TEST_SHARE, TEST_SEED)[1]]] = True
@@ -250,7 +255,7 @@ def hold_out_test(groups: Array, labels: Array | None, by_time: bool) -> Fold:
 
 
 def folds(groups: Array, labels: Array | None, count: int, seed: int, by_time: bool = False) -> list[Fold]:
-    """Up to `count` folds of cross-validation, in which the classes are spread evenly.
+    """Return up to `count` folds of cross-validation, among which the classes in `labels` are spread evenly.
 
     By time, the folds score stretches of the later half, the latest first, and train only on what came before.
     """
@@ -259,21 +264,28 @@ def folds(groups: Array, labels: Array | None, count: int, seed: int, by_time: b
         pairs = [(part > k, part == k) for k in np.unique(part)[:count]]
     else:
         _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-        luck = np.random.RandomState(seed).permutation(len(first))
-        order = np.argsort(luck) if labels is None else np.lexsort((luck, _rarest(groups, labels)[first]))
-        part = (np.argsort(order) % count)[group]
+        strata = np.zeros(len(first)) if labels is None else _rarest_class(groups, labels)[first]
+        part = _places(strata, np.random.RandomState(seed).permutation(len(first)))[group] % count
         pairs = [(part != k, part == k) for k in np.unique(part)]
     return [(np.flatnonzero(train), np.flatnonzero(scored)) for train, scored in pairs if train.any()]
 
 
+def _places(strata: Array, draws: Array) -> Array:
+    """Sort groups by stratum and then by their random `draws`, and return each one's place.
+
+    Dealing the places out in turn gives stratified folds, and the first of each stratum are a stratified holdout.
+    """
+    return np.argsort(np.lexsort((draws, strata)))
+
+
 def stretches(times: Array, count: int) -> Array:
-    """Number each row's stretch of time, of up to `count` with about as many rows each."""
+    """Cut the `times` into up to `count` stretches with about equally many rows, and number each row's stretch."""
     earlier_rows = np.searchsorted(np.sort(times), times)
     return earlier_rows * count // len(times)
 
 
-def _rarest(groups: Array, labels: Array) -> Array:
-    """For each row, the rarest class in its group, as a rank among the classes."""
+def _rarest_class(groups: Array, labels: Array) -> Array:
+    """Return for each row the rarest class in its group, as a rank among the classes."""
     _, label, counts = np.unique(labels, return_inverse=True, return_counts=True)
     _, group = np.unique(groups, return_inverse=True)
     rarest = np.full(group.max() + 1, len(counts))

@@ -1,8 +1,10 @@
-"""Which spellings mean the same: of a category, a label or a column's name."""
+"""Matching the different spellings of a category, a label or a column's name."""
 
+import difflib
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 
@@ -21,10 +23,10 @@ def tidy(text: str) -> str:
 
 
 def fold(value: object) -> str | Decimal:
-    """A key that the spellings of one value share. It is a `Decimal` if the value spells a number.
+    """Return a key that all spellings of a value share. It is a `Decimal` if the value spells a number.
 
     It ignores letter case, spacing, typography, a final full stop, a number's form (7, 7.0, "007") and a
-    date's midnight. True is yes, and false is no.
+    date's midnight. "true" folds to "yes", and "false" to "no".
     """
     text = _letters(str(value))
     if _NUMBER.fullmatch(text):
@@ -46,9 +48,9 @@ class Matcher:
         self._exact = {value: place for place, value in enumerate(self.known)}
 
     def places(self, value: Hashable) -> list[int]:
-        """The place of the known value that equals `value`, or else of all that fold as it does.
+        """Return the index of the known value that equals `value`, or else of all that `fold` as it does.
 
-        One place is a match, none means that the value is new, and several that it is ambiguous.
+        One index is a match, none means that the value is new, and several that it is ambiguous.
         """
         if value in self._exact:
             return [self._exact[value]]
@@ -63,3 +65,30 @@ class Matcher:
         for place, value in enumerate(self.known):
             folded.setdefault(fold(value), []).append(place)
         return folded
+
+
+def find_names(names: Sequence[str], header: Sequence[str], has_header: bool = True) -> list[int]:
+    """Return the index of each name in `header`. Spelling matters only where it tells two columns apart."""
+    matcher, counts, found = Matcher(header), Counter(header), dict[int, str]()
+    for name in names:
+        places = matcher.places(name)
+        places = [place for place in places if header[place].casefold() == name.casefold()] or places
+        if places and (count := counts[header[places[0]]]) > 1:
+            raise ValueError(f"{count} columns are named {header[places[0]]!r}. Rename all but one.")
+        if len(places) != 1:
+            taken = {*map(fold, names)}
+            others = {other.lower(): other for other in header if fold(other) not in taken}
+            close = [others[other] for other in difflib.get_close_matches(name.lower(), others, n=1)]
+            if not has_header:
+                hint = (
+                    "The first line looks like a row of data, so the columns are named by position, "
+                    f"1 to {len(header)}. If it is a header, give --header."
+                )
+            elif close := [header[place] for place in places] or close:
+                hint = f"Did you mean {' or '.join(map(repr, close))}?"
+            else:
+                hint = f"The header starts with {list(header[:12])}."
+            raise ValueError(f"There is no column {name!r}. {hint}")
+        if found.setdefault(places[0], name) != name:
+            raise ValueError(f"There must be a column {found[places[0]]!r} and another, {name!r}.")
+    return list(found)

@@ -1,4 +1,4 @@
-"""What one column of X means, and how its values become the numbers that trees split on."""
+"""The schema of X: what each column means, and how its values become the numbers that trees split on."""
 
 import datetime
 import math
@@ -20,16 +20,18 @@ from pandas.api import types
 
 from boostlib.arrays import Array, Floats, Matrix, readable, repeats_of
 from boostlib.formulas.categories import FEW
+from boostlib.parsing.dates import DAY_IN_NUMBERS, ISO_DAY, zone_of
 from boostlib.runtime.reducer import Reducer
 from boostlib.spelling import Matcher, fold
 
 KINDS = ("number", "boolean", "category", "date", "duration", "empty")
-MANY_CATEGORIES = 255  # in a column with more, a value that occurs once is a name, and is not kept
+MANY_CATEGORIES = 255  # in a column with more, a value that occurs only once is not kept
 MOST_CATEGORIES = 2**16 - 1
 
 Category = str | int | float | bool
+Table = Any  # a frame, or an array or sparse matrix of numbers
 
-_DATE = re.compile(r"(?P<iso>\d{4}-\d\d-\d\d)|\d{4}/\d\d?/\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{4}\b")
+_WIDE_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 _AS_TEXT = "Give the column as text, spelt as in training."
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 _KIND_OF_DTYPE = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "duration"}
@@ -44,14 +46,28 @@ _KIND_OF_OBJECTS = {
 
 @dataclass(frozen=True)
 class Column:
-    """A category becomes its place among the `categories`. A date becomes seconds since 1970, in UTC."""
+    """What one column of X means.
 
-    name: str | int  # a frame's label, or else the position
+    Attributes
+    ----------
+    name : str or int
+        The frame's label for the column, or else its position.
+    kind : {"number", "boolean", "category", "date", "duration", "empty"}
+        Trees see a date as seconds since 1970 in UTC, and a duration as seconds.
+    categories : tuple
+        The known categories. Trees see each as its index here.
+    zone : str or None
+        The time zone of the training dates.
+    ordered : bool
+        Whether the categories are a scale, in rising order.
+    """
+
+    name: str | int
     kind: str = "number"
     categories: tuple[Category, ...] = ()
-    zone: str | None = None  # of the dates
-    ordered: bool = False  # the categories are a scale, in rising order
-    caveat: str = field(default="", compare=False, repr=False)  # what the latest training has to say
+    zone: str | None = None
+    ordered: bool = False
+    warning: str = field(default="", compare=False, repr=False)  # about the rows last learnt from
 
     def __str__(self) -> str:
         return f"Column {self.name!r}"
@@ -63,14 +79,14 @@ class Column:
         is_category: bool = False,
         reducer: Reducer | None = None,
     ) -> "Column":
-        """The column that has seen these values too, and other machines'. Known categories keep their places.
+        """Return the column after it has seen `values`, and those of other machines. Known categories keep their codes.
 
-        `repeats` tells how many rows each value stands for.
+        `repeats` tells how many rows each value stands for, and `is_category` forces unordered categories.
         """
         column, reducer = self, reducer or Reducer()
         if self.kind == "empty":
-            own = replace(self, kind="category") if is_category else self._of_type(values)
-            column = reducer.combine(own, _agreed)
+            own = replace(self, kind="category") if is_category else self._typed_as(values)
+            column = reducer.combine(own, _merge_workers)
         if column.kind != "category":
             return column
         counts = reducer.combine(self._counts(values, repeats), Counter.__add__)
@@ -84,10 +100,10 @@ class Column:
             return column
         column = replace(column, categories=self.categories + self._new_categories(counts))
         is_declared = is_category or _is_categorical(values) or bool(self.categories)
-        return replace(column, caveat=column._caveat(counts, is_declared))
+        return replace(column, warning=column._warning(counts, is_declared))
 
     def encode(self, values: pd.Series) -> Floats:
-        """The values as numbers, with NaN for what is missing, blank or an unknown category."""
+        """Return the values as numbers, with NaN for what is missing, blank or an unknown category."""
         if self.kind == "empty":
             return np.full(len(values), np.nan)
         if self.kind != "category" and values.dtype.kind in _KIND_OF_DTYPE:
@@ -99,7 +115,7 @@ class Column:
         return numbers[places]
 
     def show(self, number: float) -> str:
-        """A date or a duration that `encode` has turned into this number."""
+        """Write out the date or duration that `encode` turns into `number`."""
         ticks = round(number * 1e6)
         if self.kind == "duration":
             return str(pd.Timedelta(ticks, "us"))
@@ -107,7 +123,7 @@ class Column:
         return f"{moment} UTC" if self.zone else moment
 
     def _distinct(self, values: pd.Series) -> tuple[Array, pd.Series]:
-        """Each value's place among the distinct ones that are neither missing nor blank, or −1."""
+        """Return each value's index among the distinct values (−1 if missing or blank), and those values."""
         try:
             places, found = pd.factorize(values.array)
         except TypeError as error:
@@ -120,15 +136,15 @@ class Column:
             places = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)[places]
         return places, pd.Series(distinct[is_kept], dtype=object)
 
-    def _of_type(self, values: pd.Series) -> "Column":
-        """What the values' type says. A scale keeps all its levels, also those that no row has."""
+    def _typed_as(self, values: pd.Series) -> "Column":
+        """Return the column of the values' type. Ordered categories keep all levels, also those in no row."""
         if _is_categorical(values):
             declared = values if values.dtype == "category" else pa.table({"": values})[0].to_pandas()
             if declared.cat.ordered:
-                levels = map(_plain, self._distinct(pd.Series(declared.cat.categories))[1])
+                levels = map(_as_category, self._distinct(pd.Series(declared.cat.categories))[1])
                 return Column(self.name, "category", tuple(dict.fromkeys(levels)), ordered=True)
         kind = self._kind_of(values)
-        return Column(self.name, kind, zone=_zone_of(values) if kind == "date" else None)
+        return Column(self.name, kind, zone=zone_of(values) if kind == "date" else None)
 
     def _kind_of(self, values: pd.Series) -> str:
         if _is_categorical(values):
@@ -145,12 +161,12 @@ class Column:
     def _counts(self, values: pd.Series, repeats: Array | None) -> Counter[Category]:
         places, distinct = self._distinct(values)
         counts, rows = Counter[Category](), np.bincount(places + 1, repeats)[1:].astype(np.int64)
-        for value, count in zip(map(_plain, distinct), rows.tolist(), strict=True):
+        for value, count in zip(map(_as_category, distinct), rows.tolist(), strict=True):
             counts[value] += count
         return counts
 
     def _new_categories(self, counts: Counter[Category]) -> tuple[Category, ...]:
-        """In the order of their values, so that neither the rows' order nor a frame's codes matter."""
+        """Choose the categories to add, sorted, so that neither the rows' order nor a frame's codes matter."""
         least = 2 if len(counts) > MANY_CATEGORIES else 1
         known = set(self.categories)
         new = [value for value, count in counts.items() if count >= least and value not in known]
@@ -158,11 +174,11 @@ class Column:
         commonest = set(sorted(new, key=counts.__getitem__, reverse=True)[: MOST_CATEGORIES - len(known)])
         return tuple(value for value in new if value in commonest)
 
-    def _caveat(self, counts: Counter[Category], is_declared: bool) -> str:
-        """A warning if the categories lose much of what the column says."""
+    def _warning(self, counts: Counter[Category], is_declared: bool) -> str:
+        """Word a warning if reading the column as categories loses much of it, or return an empty string."""
         rows = counts.total()
         if not is_declared and len(counts) > FEW:
-            words = [value for value in counts if _spelt_kind(value) in ("word", "boolean")]
+            words = [value for value in counts if _apparent_kind(value) in ("word", "boolean")]
             if 2 * sum(map(counts.__getitem__, words)) < rows:
                 cause = f"{words[0]!r} is neither" if words else "they are text"
                 return (
@@ -190,26 +206,28 @@ class Column:
         return [*map(self._code, values)]
 
     def _code(self, given: Any) -> float:
-        places = self._matcher.places(value := _plain(given))
+        places = self._matcher.places(value := _as_category(given))
         if len(places) == 1:
             return places[0]
         if places:
             first, second = (self.categories[place] for place in places[:2])
-            doubt = f"{self} holds {value!r}, which could be the category {first!r} or {second!r}."
-            if not isinstance(value, str):  # its spelling is lost
-                raise ValueError(f"{doubt} {_AS_TEXT}")
-            warnings.warn(f"{doubt} It is read as an unseen category.", stacklevel=2)
+            ambiguity = f"{self} holds {value!r}, which could be the category {first!r} or {second!r}."
+            if not isinstance(value, str):  # a number has lost its spelling
+                raise ValueError(f"{ambiguity} {_AS_TEXT}")
+            warnings.warn(f"{ambiguity} It is read as an unseen category.", stacklevel=2)
         elif isinstance(given, float) and abs(given) >= 2**53 and self._holds_text:
             raise ValueError(f"{self} holds {given}, a code that has lost its last digits. {_AS_TEXT}")
         return np.nan
 
     def _check_types(self, values: list[Any]) -> None:
-        """Numbers, dates or booleans where words were learnt, or the reverse, would all pass for unseen categories."""
+        """Refuse numbers, dates or booleans where the categories are words, and the reverse. All would be unseen."""
         if not (values and self.categories) or (self._holds_text and any(isinstance(v, str) for v in values)):
             return
-        values = [*map(_plain, values)]
+        values = [*map(_as_category, values)]
         is_any_known = any(map(self._matcher.places, values))
-        if not is_any_known and {*map(_spelt_kind, values)}.isdisjoint(map(_spelt_kind, self.categories)):
+        if not is_any_known and {*map(_apparent_kind, values)}.isdisjoint(
+            map(_apparent_kind, self.categories)
+        ):
             raise ValueError(
                 f"{self} holds {values[0]!r}, but the model was fitted on categories such as "
                 f"{self.categories[0]!r}. Give them in that type."
@@ -230,7 +248,7 @@ class Column:
             raise ValueError(f"{self} cannot be read as {wanted}s: {str(error).splitlines()[0]}") from None
 
     def _dates(self, values: pd.Series) -> Array:
-        zones = self.zone, _zone_of(values)
+        zones = self.zone, zone_of(values)
         if zones.count(None) == 1 and "UTC" not in zones:
             raise ValueError(f"its time zone is {zones[1]}, but in training it was {zones[0]}.")
         if isinstance(values.iloc[0], pd.Period):
@@ -238,8 +256,8 @@ class Column:
         return pd.to_datetime(values, utc=True, format="ISO8601").dt.tz_localize(None).to_numpy()
 
 
-def _agreed(first: Column, second: Column) -> Column:
-    """The column as two machines see it, one of which may hold no value of it."""
+def _merge_workers(first: Column, second: Column) -> Column:
+    """Combine two machines' views of a column. One of them may hold no value of it."""
     if "empty" not in (first.kind, second.kind) and first != second:
         raise ValueError(
             f"{first} differs in its type or order from one worker to another. Give it one type."
@@ -251,16 +269,19 @@ def _is_categorical(values: pd.Series) -> bool:
     return values.dtype.type is pd.CategoricalDtype.type  # Arrow's dictionaries too
 
 
-def _spelt_kind(value: Category) -> str:
+def _apparent_kind(value: Category) -> str:
+    """Tell what a category looks like: a number, a date, a boolean or a word."""
     if isinstance(key := fold(value), Decimal):
         return "number"
-    if date := _DATE.match(key):
-        return "ISO date" if date["iso"] else "date"
+    if re.match(ISO_DAY, key):
+        return "ISO date"
+    if re.match(rf"(?:{DAY_IN_NUMBERS})\b", key):
+        return "date"
     return "boolean" if key in ("yes", "no") else "word"
 
 
-def _plain(value: Any) -> Category:
-    """A category as JSON holds it. Equal numbers are one category, whatever their types."""
+def _as_category(value: Any) -> Category:
+    """Convert a value to a type that JSON holds. Equal numbers are one category, whatever their types."""
     if type(value) in (str, int, bool):
         return value
     if isinstance(value, np.bool_ | np.integer | np.floating) and not isinstance(value, np.timedelta64):
@@ -268,12 +289,6 @@ def _plain(value: Any) -> Category:
     if isinstance(value, float) and math.isfinite(value):
         return int(value) if value.is_integer() else value
     return value if type(value) in (int, bool) else str(value)
-
-
-def _zone_of(dates: pd.Series) -> str | None:
-    first = dates.dropna().iloc[0]
-    zone = None if isinstance(first, pd.Period) else pd.Timestamp(first).tz
-    return None if zone is None else str(zone)
 
 
 def _floats(values: pd.Series) -> Floats:
@@ -294,26 +309,21 @@ def _check_integers(values: Array) -> None:
 
 
 def _durations(values: pd.Series) -> Array:
-    """A time of day is the time since midnight."""
+    """Convert to time differences. A time of day is the time since midnight."""
     if values.dtype == object:
         values = values.map(lambda value: str(value) if isinstance(value, datetime.time) else value)
     return pd.to_timedelta(values).to_numpy()
 
 
 def _seconds(moments: Array) -> Floats:
-    """Whole seconds and their fraction are converted apart, so every unit gives the same float."""
+    """Convert to seconds. Whole seconds and their fraction go apart, so every unit gives the same float."""
     ticks = _TICKS[np.datetime_data(moments.dtype)[0]]
     whole, rest = np.divmod(moments.view(np.int64), ticks)
     return np.where(np.isnat(moments), np.nan, whole + rest / ticks)
 
 
-Table = Any  # a frame, or an array or sparse matrix of numbers
-
-_WIDE_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
-
-
 def as_pandas(values: Any) -> Any:
-    """A table or a column of polars or Arrow as pandas holds it. Anything else stays as it is."""
+    """Convert a table or a column of polars or Arrow to pandas. Anything else stays as it is."""
     if not type(values).__module__.startswith(("polars", "pyarrow")):
         return values
     if not hasattr(values, "to_pandas"):
@@ -325,7 +335,7 @@ def as_pandas(values: Any) -> Any:
 
 
 def as_table(X: Any, estimator: Any = None) -> Table:
-    """X with rows and columns. An array of other things than numbers becomes a frame without names."""
+    """Check that X has rows and columns. An array that is not numeric becomes a frame without names."""
     if isinstance(X, pd.DataFrame):
         return X if X.size else readable(np.empty(X.shape), estimator=estimator)
     if scipy.sparse.issparse(X):
@@ -343,6 +353,7 @@ def as_table(X: Any, estimator: Any = None) -> Table:
 
 
 def unmasked(values: Any) -> Array:
+    """Replace the masked entries of a masked array by None."""
     return np.where(values.mask, np.array(None), values.data) if np.any(values.mask) else values.data
 
 
@@ -352,7 +363,17 @@ def labels_of(X: Any) -> list[str] | None:
 
 @dataclass(frozen=True)
 class Schema:
-    """All the columns of X. There may be millions, so only those that are not plain numbers are listed."""
+    """The columns of X. `schema[j]` is the `Column` at position j, and `encode` turns a table into numbers.
+
+    Attributes
+    ----------
+    count : int
+        The number of columns.
+    labels : list of str or None
+        Their names, if X was a frame.
+    listed : dict of int to Column
+        The columns that are not plain numbers, by position. The others are implied, since there may be millions.
+    """
 
     count: int
     labels: list[str] | None = None
@@ -393,55 +414,57 @@ class Schema:
         categorical: Collection[int],
         reducer: Reducer | None = None,
     ) -> "Schema":
-        """Learn from the rows that have weight. The `categorical` columns are unordered, whatever their type."""
-        unread, listed = cls(table.shape[1], labels), {}
+        """Learn a schema from the rows with a positive weight `w`. The `categorical` columns become categories."""
+        listed = {}
         reducer = reducer or Reducer()
         rows, repeats = _weighted_rows(w)
-        for j in sorted(reducer.combine({*categorical, *_not_numbers(table)}, set.union)):
-            values = _column(table, j).iloc[rows]
+        for j in sorted(reducer.combine({*categorical, *_non_numeric_columns(table)}, set.union)):
+            values = _column_values(table, j).iloc[rows]
             if labels is None and j not in categorical and values.dtype == object:
-                with suppress(
-                    TypeError, ValueError
-                ):  # an array has one type, so its text may stand for numbers
+                with suppress(TypeError, ValueError):  # an array's text may stand for numbers
                     values = values.astype(np.float64)
-            listed[j] = Column(unread.name(j), "empty").learn(values, repeats, j in categorical, reducer)
-        return cls(
-            len(unread), labels, {j: column for j, column in listed.items() if column.kind != "number"}
-        )
+            column = Column(labels[j] if labels else int(j), "empty").learn(
+                values, repeats, j in categorical, reducer
+            )
+            if column.kind != "number":
+                listed[j] = column
+        return cls(table.shape[1], labels, listed)
 
     def check(self, count: int, labels: list[str] | None) -> None:
-        """Raise ValueError unless a table of so many columns, with these labels or none, has the same columns."""
+        """Raise ValueError unless a table with `count` columns and these `labels`, or none, fits the schema."""
         if count != self.count:
             raise ValueError(f"X has {count} columns, but the model was fitted on {self.count} columns.")
         if labels and self.labels and labels != self.labels:
             raise ValueError(f"X has the columns {labels}, but the model was fitted on {self.labels}.")
 
     def extended(self, table: Table, w: Floats | None) -> "Schema":
-        """The same columns, with the new categories in the rows that have weight."""
+        """Return the schema with the new categories in the rows of `table` that have a positive weight `w`."""
         rows, repeats = _weighted_rows(w)
-        listed = {j: column.learn(_column(table, j).iloc[rows], repeats) for j, column in self.listed.items()}
+        listed = {
+            j: column.learn(_column_values(table, j).iloc[rows], repeats) for j, column in self.listed.items()
+        }
         return Schema(self.count, self.labels, listed)
 
     def warn(self) -> None:
-        """Name the columns of which the model makes less than a user may expect."""
+        """Warn of the columns that lose much by being read as categories."""
         for column in self.listed.values():
-            if column.caveat:
-                warnings.warn(column.caveat, stacklevel=2)
+            if column.warning:
+                warnings.warn(column.warning, stacklevel=2)
 
     def encode(self, table: Table, estimator: Any = None) -> Matrix:
-        """The table as numbers, with NaN for whatever is missing."""
+        """Return the table as numbers, with NaN for whatever is missing. `estimator` is named in errors."""
         matrix = self._matrix(table)
         try:
             return readable(matrix, estimator=estimator)
         except ValueError:
             for j, column in enumerate(self):
-                if np.isinf(_column(matrix, j)).any():
+                if np.isinf(_column_values(matrix, j)).any():
                     raise ValueError(f"{column} contains infinity. Use NaN for a missing value.") from None
             raise
 
     def _matrix(self, table: Table) -> Any:
         if isinstance(table, pd.DataFrame):
-            table = _numbers_of(table)
+            table = _to_numeric_array(table)
         if not isinstance(table, pd.DataFrame):
             self._check_integers(table)
             if self.are_numbers:
@@ -450,37 +473,40 @@ class Schema:
             return self._sparse_matrix(table)
         matrix = np.empty(table.shape, order="F")
         for j, column in enumerate(self):
-            matrix[:, j] = column.encode(_column(table, j))
+            matrix[:, j] = column.encode(_column_values(table, j))
         return matrix
 
     def _sparse_matrix(self, table: Any) -> Any:
-        """Only the listed columns are filled in."""
-        coded = [scipy.sparse.csr_array(c.encode(_column(table, j))[:, None]) for j, c in self.listed.items()]
+        """Encode the listed columns of a sparse matrix, without making the others dense."""
+        coded = [
+            scipy.sparse.csr_array(c.encode(_column_values(table, j))[:, None])
+            for j, c in self.listed.items()
+        ]
         order = np.arange(self.count)
         order[list(self.listed)] = self.count + np.arange(len(coded))
         return scipy.sparse.hstack([table, *coded], format="csr")[:, order]
 
     def _check_integers(self, table: Any) -> None:
-        """Encoding a column refuses integers that float64 cannot tell apart."""
+        """Refuse integers that float64 cannot tell apart. `Column.encode` raises the error."""
         is_wide = table.dtype.kind in "iu" and table.dtype.itemsize == 8
         if is_wide and max(int(table.max()), -int(table.min())) > 2**53:
             for j in np.unique(table.nonzero()[1]):
-                self[j].encode(_column(table, j))
+                self[j].encode(_column_values(table, j))
 
 
 def _weighted_rows(w: Floats | None) -> tuple[Any, Array | None]:
-    """The rows that have weight, and how many rows each stands for."""
+    """Select the rows with a positive weight, and tell how many rows each stands for."""
     return (slice(None), None) if w is None else (w > 0, repeats_of(w[w > 0]))
 
 
-def _column(table: Table, j: int) -> pd.Series:
+def _column_values(table: Table, j: int) -> pd.Series:
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, j]
     return pd.Series(table[:, [j]].toarray()[:, 0] if scipy.sparse.issparse(table) else table[:, j])
 
 
-def _not_numbers(table: Table) -> list[int]:
-    """The columns that are of another type, or hold nothing."""
+def _non_numeric_columns(table: Table) -> list[int]:
+    """List the columns that are not of a numeric type, or hold nothing."""
     if not isinstance(table, pd.DataFrame):
         return []
     others = [dtype.kind not in "iuf" for dtype in table.dtypes]
@@ -488,8 +514,8 @@ def _not_numbers(table: Table) -> list[int]:
     return np.flatnonzero(others if is_sparse else others | table.isna().all().to_numpy()).tolist()
 
 
-def _numbers_of(frame: pd.DataFrame) -> Table:
-    """The frame's numbers at once, if that changes none of them, and otherwise the frame."""
+def _to_numeric_array(frame: pd.DataFrame) -> Table:
+    """Convert a frame of numbers all at once, if that changes none of them. Otherwise return the frame."""
     dtypes = set(frame.dtypes)
     # Only zeros may be left out of a SciPy matrix, and pandas leaves out NaN unless told otherwise.
     if all(isinstance(d, pd.SparseDtype) and pd.notna(d.fill_value) and d.fill_value == 0 for d in dtypes):

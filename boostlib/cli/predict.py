@@ -15,32 +15,30 @@ from boostlib import load_model
 from boostlib.experiments.records import MODEL_FILE
 from boostlib.io.delimited import write_csv
 from boostlib.io.files import TableOptions
-from boostlib.io.for_model import cells_for, features_for, without
-from boostlib.io.tables import naming
-from boostlib.parsing.cells import Cells
+from boostlib.io.layout import RawTable
+from boostlib.io.tables import naming, read_for_model
 
 
 def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: TableOptions) -> int:
-    """Print the predictions, and return the exit status. Nothing is printed unless every row has one."""
+    """Print the `identifiers` and predictions of the rows in `path`, all or none. Return the exit status."""
     model = load_model(model_path / MODEL_FILE if model_path.is_dir() else model_path)
     with naming(path), warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        cells = cells_for(model, path, options)
-        given = [cells.find(name) for name in dict.fromkeys(identifiers)]
-        X = features_for(model, without(cells, options.drop), given, options)
-        vars(model).pop("reading_", None)  # X need not be read again
-        answers = _answers(model, X)
-        if clash := answers.keys() & {column.name for column in given}:
+        X, raw = read_for_model(path, model, options, identifiers)
+        given = [raw.find(name) for name in identifiers]
+        vars(model).pop("reading_", None)  # X need not be parsed again
+        predictions = _predictions(model, X)
+        if clash := predictions.keys() & {column.name for column in given}:
             raise ValueError(f"The output has a column {min(clash)!r} of its own. Rename the identifier.")
-        table = pa.table({column.name: pc.utf8_trim(column.spelt, " ") for column in given} | answers)
-        notes = _notes(model, X, cells)
+        table = pa.table({column.name: pc.utf8_trim(column.strings, " ") for column in given} | predictions)
+        notes = _notes(model, X, raw)
     for note in dict.fromkeys([*(str(warning.message) for warning in caught), *notes]):
         print(f"boostlib: {note}", file=sys.stderr)
     write_csv(table, sys.stdout)
     return 0
 
 
-def _answers(model: Any, X: pd.DataFrame) -> dict[str, pa.Array]:
-    """The output's columns by name."""
+def _predictions(model: Any, X: pd.DataFrame) -> dict[str, pa.Array]:
+    """Return the output's columns by name."""
     quantiles, classes = getattr(model, "quantiles_", None) or [], getattr(model, "classes_", [])
     names = [f"prediction_{level}" for level in quantiles] if len(quantiles) > 1 else ["prediction"]
     labels = [label.decode("latin-1") if isinstance(label, bytes) else str(label) for label in classes]
@@ -55,10 +53,11 @@ def _answers(model: Any, X: pd.DataFrame) -> dict[str, pa.Array]:
     return {name: pa.array(column) for name, column in zip(names, columns, strict=True)}
 
 
-def _notes(model: Any, X: pd.DataFrame, cells: Cells) -> list[str]:
-    notes = list(cells.notes)
-    if model.columns_.labels is None and cells.has_header:
-        notes.append(f"The columns are taken by position, starting with {next(iter(cells.columns))!r}.")
+def _notes(model: Any, X: pd.DataFrame, raw: RawTable) -> list[str]:
+    """List what the user should know of how the file was read."""
+    notes = list(raw.notes)
+    if model.columns_.labels is None and raw.has_header:
+        notes.append(f"The columns are taken by position, starting with {next(iter(raw.columns))!r}.")
     if len(empty := X.index[X.isna().all(axis=1)]):
         notes.append(f"No feature has a value in {len(empty):,} of {len(X):,} rows, such as line {empty[0]}.")
     for j in model.columns_.categorical:

@@ -10,13 +10,14 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from boostlib.parsing.dates import ISO_DAY
 from boostlib.runtime.reducer import Reducer
 
 Part = dict[str, Any]  # X, y, and perhaps sample_weight and base_margin
 
 # What every value matches, what some value must hold, and the way back. Whole numbers alone are taken for codes.
 SPELT: dict[str, tuple[str, str, Callable[[pd.Series], pd.Series]]] = {
-    "date": (r"\d{4}-\d\d-\d\d( [\d:.]+)?", "-", partial(pd.to_datetime, format="ISO8601")),
+    "date": (rf"{ISO_DAY}( [\d:.]+)?", "-", partial(pd.to_datetime, format="ISO8601")),
     "time": (r"\d\d:\d\d:\d\d(\.\d+)?", ":", pd.to_timedelta),
     "decimal": (r"-?(0|[1-9]\d*)(\.\d+)?(E[-+]\d+)?", ".", lambda texts: texts.astype(float)),
 }

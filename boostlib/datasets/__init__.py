@@ -1,4 +1,4 @@
-"""The data: MNIST, other IDX folders, the reader's tables and the book's hand-sized examples."""
+"""Data sets with a target and test rows: MNIST, other images, your own tables and the book's small examples."""
 
 from boostlib.datasets.dataset import Dataset
 from boostlib.datasets.examples import heights, load_adult, load_bike_sharing, ten_points, toy

@@ -1,4 +1,4 @@
-"""The one shape in which every source of data reaches an experiment."""
+"""`Dataset`: the training and test rows of any source of data."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
@@ -15,8 +15,8 @@ _NAMED_COLUMNS = 12
 
 
 def as_floats(column: pd.Series) -> pd.Series:
-    """Categories by their position, dates in days since 1970, times in seconds, and NaN for what is missing."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    """Convert categories to their positions, dates to days since 1970, times to seconds, and missing values to NaN."""
+    if column.dtype == "category":
         return column.cat.codes.where(column.notna()).astype(float)
     if column.dtype.kind == "M":
         return (column - pd.Timestamp(0).as_unit("s")) / np.timedelta64(1, "D")
@@ -27,20 +27,51 @@ def as_floats(column: pd.Series) -> pd.Series:
 
 @dataclass(frozen=True)
 class Division:
-    """The groups of the training and test rows. `splitting.py` never divides one."""
+    """The group of each training and test row. No later split divides a group."""
 
-    kind: str  # what they are: "copies", "group" or "time"
-    column: str | None  # that gave them
+    kind: str  # what makes a group: "copies", "group" or "time"
     train: np.ndarray
     test: np.ndarray
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Training and test rows.
+    """Training and test rows, with what is known of them. `load_dataset` makes one.
 
-    A table's `X` is a typed frame, and in classification `y` holds the labels themselves. Positions would mean
-    something else in a file with other values, and a model could not tell.
+    Attributes
+    ----------
+    name : str
+        The name of the data set, or of its file.
+    X, X_test : pandas.DataFrame or ndarray
+        The features: a typed frame for a table, and one flat `uint8` row for each image.
+    y, y_test : ndarray
+        The targets. In classification they are the labels themselves.
+    classes : list of str or None
+        The names of the classes, sorted. None in regression.
+    features : list of str or None
+        The names of the columns. None for images.
+    image_shape : tuple of int or None
+        An image's height and width. None for a table.
+    X_unlabelled : ndarray or None
+        The images in Kaggle's test.csv.
+    notes : list of str
+        How the file was understood, for the user to check.
+    reading : dict or None
+        How the features were read, for `read_table(like=)` and a model's `reading_`. `json` can save it.
+    unit : str
+        The target's unit, such as "$", or "".
+    left_out : dict of str to str
+        The columns that are no features, each with the reason.
+    split : str
+        How the test rows were chosen, in words.
+    division : Division or None
+        The groups of rows that must stay together. None if each row stands alone.
+    task : {"classification", "regression"}
+        What the target asks for.
+    by_time : bool
+        Whether the groups are times, so that every split holds out the latest rows.
+    checksum : str
+        A SHA-256 sum of what the models see, whatever the file's name or format.
     """
 
     name: str
@@ -48,16 +79,16 @@ class Dataset:
     y: np.ndarray
     X_test: Features
     y_test: np.ndarray
-    classes: list[str] | None = None  # None in regression
-    features: list[str] | None = None  # None for images
+    classes: list[str] | None = None
+    features: list[str] | None = None
     image_shape: tuple[int, ...] | None = None
-    X_unlabelled: np.ndarray | None = None  # Kaggle's test.csv
-    notes: list[str] = field(default_factory=list)  # how the file was understood, for the reader to check
-    reading: dict[str, Any] | None = None  # the same for `read_table`, to read another file alike
-    unit: str = ""  # of the target, such as $
-    left_out: dict[str, str] = field(default_factory=dict)  # columns that are no features, and as what
-    split: str = ""  # which rows are for testing, in words
-    division: Division | None = None  # None if each row stands alone
+    X_unlabelled: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+    reading: dict[str, Any] | None = None
+    unit: str = ""
+    left_out: dict[str, str] = field(default_factory=dict)
+    split: str = ""
+    division: Division | None = None
 
     @property
     def task(self) -> str:
@@ -68,20 +99,20 @@ class Dataset:
         return self.division is not None and self.division.kind == "time"
 
     def groups(self, test: bool = False) -> np.ndarray:
-        """The group of each training or test row."""
+        """Return a number for each training row's group, or with `test` for each test row's."""
         if self.division is None:
             return len(self.y) + np.arange(len(self.y_test)) if test else np.arange(len(self.y))
         return self.division.test if test else self.division.train
 
     def with_test_rows(self) -> "Dataset":
-        """The same table, with the test rows among the training rows too."""
+        """Return the same table, with the test rows among the training rows too."""
         groups = np.append(self.groups(), self.groups(test=True))
         division = self.division and replace(self.division, train=groups)
         X, y = pd.concat([self.X, self.X_test]), np.append(self.y, self.y_test)
         return replace(self, X=X, y=y, division=division)
 
     def positions(self, test: bool = False) -> np.ndarray:
-        """The training or test targets, with each label's position in `classes` in its place."""
+        """Return `y`, or with `test` `y_test`, with each label replaced by its position in `classes`."""
         y = self.y_test if test else self.y
         if self.classes is None:
             return y
@@ -89,7 +120,19 @@ class Dataset:
         return np.array([self.classes.index(str(label)) for label in labels], np.int64)[codes]
 
     def arrays(self, test: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """The training or test rows as any library takes them: numbers without names, and `positions`."""
+        """Return the rows as plain arrays, for a library that takes no frames.
+
+        Parameters
+        ----------
+        test : bool, default=False
+            Whether to return the test rows instead of the training rows.
+
+        Returns
+        -------
+        X, y : ndarray
+            Categories and classes are their positions, which hold only within this data set. Dates are days since
+            1970, and times are seconds.
+        """
         X = self.X_test if test else self.X
         if isinstance(X, pd.DataFrame):
             X = np.column_stack([as_floats(column) for _, column in X.items()])
@@ -97,7 +140,6 @@ class Dataset:
 
     @cached_property
     def checksum(self) -> str:
-        """A SHA-256 sum of what the models see, whatever the file's name or spelling."""
         digest = hashlib.sha256(repr((self.classes, self.features)).encode())
         if isinstance(self.X, pd.DataFrame):
             for name, column in self.X.select_dtypes("category").items():
@@ -110,28 +152,26 @@ class Dataset:
         return digest.hexdigest()
 
     def outline(self) -> str:
-        """The sizes, and the `notes` on the file as a whole."""
+        """Return the sizes and the `notes`, as one paragraph."""
         return " ".join([self._sizes(), *self.notes])
 
     def describe(self) -> str:
-        return "\n".join([self._sizes(), *self.notes, *self._column_notes(), self.split]).rstrip()
+        """Return a report of the sizes, how the file and each column were read, and how the rows were split."""
+        columns: dict[str, list[str]] = {}
+        for name, why in self.left_out.items():
+            columns.setdefault(f"Left out as {why}", []).append(repr(name))
+        for name, facts in (self.reading or {}).get("columns", {}).items():
+            columns.setdefault(f"Read as {Reading(**facts)}", []).append(repr(name))
+        lines = [self._sizes(), *self.notes]
+        for what, names in sorted(columns.items()):
+            more = f" and {len(names) - _NAMED_COLUMNS:,} more" if names[_NAMED_COLUMNS:] else ""
+            lines.append(f"{what}: {', '.join(names[:_NAMED_COLUMNS])}{more}.")
+        return "\n".join([*lines, self.split]).rstrip()
 
     def _sizes(self) -> str:
         goal = "regression" if self.classes is None else f"{len(self.classes)} classes"
         sizes = f"{len(self.X):,} training and {len(self.X_test):,} test rows, {self.X.shape[1]:,} features"
         return f"{self.name}: {sizes}, {goal}."
-
-    def _column_notes(self) -> list[str]:
-        groups: dict[str, list[str]] = {}
-        for name, why in self.left_out.items():
-            groups.setdefault(f"Left out as {why}", []).append(repr(name))
-        for name, facts in (self.reading or {}).get("columns", {}).items():
-            groups.setdefault(f"Read as {Reading(**facts)}", []).append(repr(name))
-        notes = []
-        for what, names in sorted(groups.items()):
-            more = f" and {len(names) - _NAMED_COLUMNS:,} more" if names[_NAMED_COLUMNS:] else ""
-            notes.append(f"{what}: {', '.join(names[:_NAMED_COLUMNS])}{more}.")
-        return notes
 
 
 def take(X: Features, rows: np.ndarray | slice) -> Features:

@@ -1,4 +1,4 @@
-"""The IDX format of MNIST: a magic number, the dimensions, then one byte per value."""
+"""Images: MNIST, other folders of IDX files, and the files of Kaggle's Digit Recognizer competition."""
 
 import gzip
 import hashlib
@@ -11,27 +11,96 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.model_selection import train_test_split
 
 from boostlib.datasets.dataset import Dataset
-from boostlib.io.files import TableOptions, read_cells
+from boostlib.io.files import TableOptions, read_raw
 from boostlib.io.tables import naming
+from boostlib.model_selection import hold_out
 from boostlib.resources import resource
 
 MAX_ITEMS = 10_000_000
 MAX_BYTES = 2**31
 _CHUNK = 2**20  # gzip copies whatever it is asked for, so small reads keep the peak at one array
+Bytes = NDArray[np.uint8]
+_NAMES = [f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")]
+_PIXELS = [f"pixel{i}" for i in range(784)]
 
 
-def read_idx(path: Path, n_dimensions: int, sha256: str | None = None) -> NDArray[np.uint8]:
-    """Read an array of unsigned bytes, gzipped if the name ends in `.gz`.
+def load_mnist(folder: str | os.PathLike[str] | None = None) -> tuple[Bytes, Bytes, Bytes, Bytes]:
+    """Load MNIST, or another folder of IDX files such as Fashion-MNIST's, as arrays.
 
-    `sha256` is the expected sum of the decompressed file. Any fault raises a ValueError naming the file.
+    Parameters
+    ----------
+    folder : str or path, default=None
+        A folder with four files named like MNIST's, plain or gzipped. They are checked against its `SHA256SUMS`,
+        if it has one. None means the MNIST that comes with boostlib.
+
+    Returns
+    -------
+    X_train, y_train, X_test, y_test : ndarray of uint8
+        The images, each as one flat row, and their labels.
+    """
+    data = load_idx(folder)
+    return np.asarray(data.X), data.y.astype(np.uint8), np.asarray(data.X_test), data.y_test.astype(np.uint8)
+
+
+def load_idx(folder: str | os.PathLike[str] | None) -> Dataset:
+    """Load a folder of IDX files, or MNIST if it is None."""
+    path = resource("data/mnist") if folder is None else Path(folder).expanduser()
+    if not path.is_dir():
+        raise FileNotFoundError(f"There is no folder {path}.")
+    listing = path / "SHA256SUMS"
+    words = listing.read_text(encoding="utf-8").split() if folder is None or listing.exists() else []
+    sums = dict(zip(words[1::2], words[::2], strict=False))
+
+    files = idx_files(path)
+    train, y, test, y_test = (
+        _read_idx(file, 3 if "images" in name else 1, sums.get(name))
+        for file, name in zip(files, _NAMES, strict=True)
+    )
+    for images, labels, pair in ((train, y, files[:2]), (test, y_test, files[2:])):
+        if len(images) != len(labels):
+            raise ValueError(f"{pair[0]} has {len(images):,} images but {pair[1]} {len(labels):,} labels.")
+    if train.shape[1:] != test.shape[1:]:
+        raise ValueError(f"{files[0]} has images of shape {train.shape[1:]} but {files[2]} {test.shape[1:]}.")
+    return Dataset(
+        "MNIST" if folder is None else Path(folder).resolve().name,
+        *(train.reshape(len(train), -1), y.astype(np.int64)),
+        *(test.reshape(len(test), -1), y_test.astype(np.int64)),
+        classes=[str(label) for label in np.union1d(y, y_test)],
+        image_shape=train.shape[1:],
+    )
+
+
+def idx_files(folder: Path) -> list[Path]:
+    """Find the training images and labels, then the test images and labels."""
+    files = []
+    for name in _NAMES:
+        paths = (
+            folder / f"{stem}{end}" for stem in (name, name.replace("-idx", ".idx")) for end in (".gz", "")
+        )
+        if (path := next(filter(Path.is_file, paths), None)) is None:
+            raise FileNotFoundError(
+                f"{folder / name}.gz is missing, and there is no uncompressed {name} either."
+            )
+        files.append(path)
+    return files
+
+
+def _read_idx(path: Path, n_dimensions: int, sha256: str | None = None) -> Bytes:
+    """Read an IDX file: a magic number, the dimensions, then one byte for each value.
+
+    `sha256` is the expected sum of the decompressed file. Any fault raises a ValueError that names the file.
     """
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             header = file.read(4 + 4 * n_dimensions)
-            shape = _shape(header, n_dimensions)
+            if len(header) < 4 + 4 * n_dimensions or header[:4] != bytes([0, 0, 8, n_dimensions]):
+                raise ValueError(f"it starts with {header!r}, not as {n_dimensions}-dimensional IDX bytes")
+            shape = struct.unpack(f">{n_dimensions}I", header[4:])
+            if shape[0] > MAX_ITEMS or not 0 < math.prod(shape) <= MAX_BYTES:
+                limit = f"1 to {MAX_ITEMS:,} items in {MAX_BYTES:,} bytes"
+                raise ValueError(f"its header declares the shape {shape}, and the limit is {limit}")
             values = np.empty(math.prod(shape), np.uint8)
             found = sum(file.readinto(values[i : i + _CHUNK].data) for i in range(0, values.size, _CHUNK))
             if found < values.size:
@@ -48,70 +117,6 @@ def read_idx(path: Path, n_dimensions: int, sha256: str | None = None) -> NDArra
     return values.reshape(shape)
 
 
-def _shape(header: bytes, n_dimensions: int) -> tuple[int, ...]:
-    if len(header) < 4 + 4 * n_dimensions or header[:4] != bytes([0, 0, 8, n_dimensions]):
-        raise ValueError(f"it starts with {header!r}, not as a {n_dimensions}-dimensional IDX file of bytes")
-    shape = struct.unpack(f">{n_dimensions}I", header[4:])
-    if shape[0] > MAX_ITEMS or not 0 < math.prod(shape) <= MAX_BYTES:
-        raise ValueError(
-            f"its header declares the shape {shape}, and the limit is 1 to {MAX_ITEMS:,} items "
-            f"in {MAX_BYTES:,} bytes"
-        )
-    return shape
-
-
-Bytes = NDArray[np.uint8]
-_NAMES = [f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")]
-
-
-def load_mnist(folder: str | os.PathLike[str] | None = None) -> tuple[Bytes, Bytes, Bytes, Bytes]:
-    """Return `X_train, y_train, X_test, y_test`, with one flat `uint8` image per row.
-
-    Without `folder`, load the MNIST that comes with boostlib. Another folder holds the same four files, plain
-    or gzipped. They are checked against its `SHA256SUMS`, if it has one.
-    """
-    train, y_train, test, y_test = load_images(folder)
-    return train.reshape(len(train), -1), y_train, test.reshape(len(test), -1), y_test
-
-
-def load_images(folder: str | os.PathLike[str] | None = None) -> tuple[Bytes, Bytes, Bytes, Bytes]:
-    """Like `load_mnist`, but the images keep their rows and columns."""
-    path = resource("data/mnist") if folder is None else Path(folder).expanduser()
-    if not path.is_dir():
-        raise FileNotFoundError(f"There is no folder {path}.")
-    listing = path / "SHA256SUMS"
-    words = listing.read_text(encoding="utf-8").split() if folder is None or listing.exists() else []
-    sums = dict(zip(words[1::2], words[::2], strict=False))
-
-    files = idx_files(path)
-    train, y_train, test, y_test = (
-        read_idx(file, 3 if "images" in name else 1, sums.get(name))
-        for file, name in zip(files, _NAMES, strict=True)
-    )
-    for images, labels, pair in ((train, y_train, files[:2]), (test, y_test, files[2:])):
-        if len(images) != len(labels):
-            raise ValueError(f"{pair[0]} has {len(images):,} images but {pair[1]} {len(labels):,} labels.")
-    if train.shape[1:] != test.shape[1:]:
-        raise ValueError(f"{files[0]} has images of shape {train.shape[1:]} but {files[2]} {test.shape[1:]}.")
-    return train, y_train, test, y_test
-
-
-def idx_files(folder: Path) -> list[Path]:
-    """Return the training images and labels, then the test images and labels."""
-    return [_find(folder, name) for name in _NAMES]
-
-
-def _find(folder: Path, name: str) -> Path:
-    for spelling in (name, name.replace("-idx", ".idx")):
-        for path in (folder / f"{spelling}.gz", folder / spelling):
-            if path.is_file():
-                return path
-    raise FileNotFoundError(f"{folder / name}.gz is missing, and there is no uncompressed {name} either.")
-
-
-_PIXELS = [f"pixel{i}" for i in range(784)]
-
-
 def is_kaggle(path: Path) -> bool:
     """Tell whether the start of a file names the competition's 784 pixels and no more."""
     with path.open("rb") as file:
@@ -120,16 +125,16 @@ def is_kaggle(path: Path) -> bool:
 
 
 def load_kaggle(train: Path, test: Path | None = None) -> Dataset:
-    """Hold out 10% of the labelled images, as the reference recipe does. `test` has no labels."""
-    labelled = _read_bytes(train, ["label", *_PIXELS])
+    """Load Kaggle's train.csv, and hold out 10% of it as the reference recipe does. The file `test` has no labels."""
+    labelled = _read_pixels(train, ["label", *_PIXELS])
     labels = labelled[:, 0].astype(np.int64)
-    X, X_test, y, y_test = train_test_split(labelled[:, 1:], labels, test_size=0.1, random_state=12)
+    kept, held = hold_out(np.arange(len(labels)), 0.1, seed=12)
     return Dataset(
         "Kaggle digits",
-        *(X, y, X_test, y_test),
+        *(labelled[kept, 1:], labels[kept], labelled[held, 1:], labels[held]),
         classes=[str(label) for label in np.unique(labels)],
         image_shape=(28, 28),
-        X_unlabelled=None if test is None else _read_bytes(test, _PIXELS),
+        X_unlabelled=None if test is None else _read_pixels(test, _PIXELS),
         notes=[] if test else [f"There is no test.csv beside {train.name}, so there will be no submission."],
     )
 
@@ -138,13 +143,13 @@ def submission_csv(labels: list[str]) -> str:
     return pd.DataFrame({"ImageId": range(1, len(labels) + 1), "Label": labels}).to_csv(index=False)
 
 
-def _read_bytes(path: Path, names: list[str]) -> np.ndarray:
+def _read_pixels(path: Path, names: list[str]) -> np.ndarray:
     with naming(path):
-        cells = read_cells(path, ["pixel0"], TableOptions())
+        cells = read_raw(path, ["pixel0"], TableOptions())
         pixels = []
         for column in cells.find_all(names).values():
             numbers = pd.to_numeric(column.texts, errors="coerce")
             if (bad := ~numbers.isin(range(256))).any():
                 raise ValueError(f"{column.locate(column.texts[bad])}, not 0 to 255.")
-            pixels.append(column.spread(numbers.astype(np.uint8)))
+            pixels.append(column.to_rows(numbers.astype(np.uint8)))
     return np.column_stack(pixels)

@@ -1,6 +1,7 @@
-"""Choosing the reader for whatever `--data` names."""
+"""`load_dataset`, which chooses the loader for whatever `--data` names."""
 
 import copy
+import inspect
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -8,23 +9,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from boostlib.datasets.dataset import Dataset
 from boostlib.datasets.examples import PREFIX, is_sample, load_sample
-from boostlib.datasets.images import idx_files, is_kaggle, load_images, load_kaggle
-from boostlib.datasets.table import Design, load_table
-from boostlib.io.files import TableOptions, parquet_parts
+from boostlib.datasets.images import idx_files, is_kaggle, load_idx, load_kaggle
+from boostlib.datasets.table import DatasetOptions, load_table
+from boostlib.io.files import parquet_parts, with_option_help
 from boostlib.io.tables import naming
 from boostlib.spelling import fold
 
-ALL_OPTIONS = (
-    "data", "target", "task", "drop", "text", "decimal", "encoding", "sheet",
-    "header", "dates", "missing", "keep", "time", "group", "test",
-)  # fmt: skip
 PATH_OPTIONS = ("data", "test")
 
 
+@with_option_help
 def load_dataset(
     data: str | os.PathLike[str] | None = None,
     target: str | None = None,
@@ -42,40 +38,62 @@ def load_dataset(
     group: str | None = None,
     test: str | os.PathLike[str] | None = None,
 ) -> Dataset:
-    """Load MNIST, an IDX folder, Kaggle's digits (their folder or train.csv), a table, or one such as "sample:adult".
+    """Load images or a table, with its target, and set the test rows aside.
 
-    The other options are for tables: the `target` column; `task`, "classification" or "regression";
-    columns to `drop`; columns to keep as `text` even if they look like numbers; the `decimal` mark; the text's
-    `encoding`; a workbook's `sheet`; whether there is a `header`; the order of `dates`, such as "dmy";
-    further marks for a `missing` value; and columns to `keep` though they look like identifiers.
+    All the parameters but `data` apply only to a table. Its test rows are a random fifth, unless `time`, `group` or
+    `test` is given.
 
-    The test rows are a random fifth, or the latest by the column `time`, or whole groups of the column `group`,
-    or the rows of the file `test`.
+    Parameters
+    ----------
+    data : str or path, default=None
+        A table's file, a folder of IDX files, Kaggle's digits (their folder or train.csv), or a name such as
+        "sample:adult". None means MNIST.
+    target : str, default=None
+        The column to predict. Rows in which it is missing are left out.
+    task : {"classification", "regression"}, default=None
+        By default text means classes, and so do a few whole numbers unless they thin out like counts.
+    {options}
+    keep : list of str, default=()
+        Columns that stay features although they look like identifiers.
+    time : str, default=None
+        A column of dates or numbers. The test rows are the latest fifth by it.
+    group : str, default=None
+        A column such as a patient's number. The test rows are whole groups of it, and it is no feature.
+    test : str or path, default=None
+        A file of test rows, which is read like the first.
+
+    Returns
+    -------
+    Dataset
+        The training and test rows. Its `describe()` says how the file was read.
     """
-    _check_options(data, target, task)
-    options = TableOptions(drop, text, decimal, encoding, sheet, header, dates, missing)
-    design = Design(keep, time, group, test)
-    given = [name for name, value in (vars(options) | vars(design)).items() if value not in (None, (), [])]
-    plain = not given and task != "regression"
+    options = DatasetOptions(**locals())
+    given = [name for name in ALL_OPTIONS[1:] if getattr(options, name) not in (None, (), [])]
     if is_sample(data):
-        if given or target or task:
+        if given:
             raise ValueError(f"{data} has its own target and test rows, so it takes no other options.")
         return load_sample(str(data).removeprefix(PREFIX))
+    for_tables = [name for name in given if name != "task" or task == "regression"]
     if data is None or ((path := _locate(data)).is_dir() and not parquet_parts(path)):
-        if target is not None or not plain:
-            option = "target" if target is not None else [*given, "task"][0]
-            raise ValueError(f"Options such as {option} apply to a table: give one with --data FILE.")
-        return _load_idx(data)
-    if plain and path.is_file() and is_kaggle(path) and fold(target or "label") == "label":
+        if for_tables:
+            raise ValueError(f"Options such as {for_tables[0]} apply to a table: give one with --data FILE.")
+        return load_idx(data)
+    if (
+        {*for_tables} <= {"target"}
+        and path.is_file()
+        and is_kaggle(path)
+        and fold(target or "label") == "label"
+    ):
         return load_kaggle(*data_files(path))
     with naming(path):
-        if target is None:
-            raise ValueError("Name the column to predict with --target COLUMN.")
-        return load_table(path, target, task, options, design)
+        return load_table(path, options)
+
+
+ALL_OPTIONS = tuple(inspect.signature(load_dataset).parameters)
 
 
 def load_dataset_again(**options: Any) -> Dataset:
-    """`load_dataset`, which reads nothing if its last call had the same options and unchanged files."""
+    """Call `load_dataset`, or copy its last result if the options and the files are unchanged."""
     paths = [Path(options["test"])] if options.get("test") else []
     if options.get("data") and not is_sample(options["data"]):
         paths += data_files(options["data"])
@@ -104,29 +122,8 @@ def _locate(data: str | os.PathLike[str]) -> Path:
     return path / "train.csv" if (path / "train.csv").is_file() else path
 
 
-def _load_idx(folder: str | os.PathLike[str] | None) -> Dataset:
-    train, y, test, y_test = load_images(folder)
-    labels = np.union1d(y, y_test)
-    return Dataset(
-        "MNIST" if folder is None else Path(folder).resolve().name,
-        *(train.reshape(len(train), -1), y.astype(np.int64)),
-        *(test.reshape(len(test), -1), y_test.astype(np.int64)),
-        classes=[str(label) for label in labels],
-        image_shape=train.shape[1:],
-    )
-
-
-def _check_options(data: object, target: object, task: object) -> None:
-    if not isinstance(data, str | os.PathLike | None):
-        raise ValueError(f"data must be a path, not {data!r}.")
-    if not isinstance(target, str | None):
-        raise ValueError(f"target must be a column's name in quotes, not {target!r}.")
-    if task not in (None, "classification", "regression"):
-        raise ValueError(f"task must be 'classification' or 'regression', not {task!r}.")
-
-
 def with_whole_paths(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """The options with their paths taken from `folder`, since a notebook runs in a folder of its own."""
+    """Make the options' paths absolute, starting from `folder`, since a notebook runs in a folder of its own."""
     paths = {name: options[name] for name in PATH_OPTIONS if isinstance(options.get(name), str)}
     return dict(options) | {
         name: str((folder / Path(path).expanduser()).absolute())

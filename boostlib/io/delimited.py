@@ -1,4 +1,4 @@
-"""CSV and its kin. The first lines show the separator and the header, and Arrow splits the text into cells."""
+"""Reading and writing CSV and its kin. The first lines show the separator and the header, and Arrow splits the rest."""
 
 import io
 import itertools
@@ -16,8 +16,17 @@ import pyarrow.csv
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from boostlib.arrays import Array
-from boostlib.io.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Hints, extent, find_header, table_below
-from boostlib.parsing.cells import Cells, RawColumn, check_size
+from boostlib.io.layout import (
+    MAX_TITLE_ROWS,
+    SAMPLE_ROWS,
+    Hints,
+    RawTable,
+    check_size,
+    extent,
+    find_header,
+    table_below,
+)
+from boostlib.parsing.cells import RawColumn
 from boostlib.spelling import fold
 
 _SEPARATORS = "\t;,| "  # a tie goes to the first: 1,5;2,5 is two cells
@@ -26,16 +35,20 @@ _FIRST_LINES = re.compile(rb"(?:\s*+[^\r\n]++){0,%d}" % (MAX_TITLE_ROWS + SAMPLE
 _ALIGNED_NUMBERS = re.compile(rb" *(?:[\d.-]+  +){3}")
 _DECIMAL_COMMA = re.compile(r"\D*[\d. ]+,\d+\D*")
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+# Some spreadsheets skip what cannot be seen, such as a no-break space, and take full-width signs too.
+_FORMULA = r"^[\pZ\pC]*[-+=@－＋＝＠]"
+_NUMBER = r"^[-+](?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
+_BATCH_ROWS = 20_000
 
 
-class _Rows(NamedTuple):
+class _SplitRows(NamedTuple):
     columns: list[pa.ChunkedArray]  # text, with null for an empty or absent cell
     lengths: Array  # the number of cells in each row
     lines: Array  # where each row starts, and then the line after the last
 
 
-def read_delimited(content: bytes, hints: Hints) -> Cells:
-    """`content` is UTF-8."""
+def read_delimited(content: bytes, hints: Hints) -> RawTable:
+    """Find the table in `content`, which is UTF-8 text."""
     if _ALIGNED_NUMBERS.match(content):  # in such a file, a tab is one more space
         content = content.replace(b"\t", b" ")
     separator, width = _separator(_first_lines(content), hints.names)
@@ -49,7 +62,7 @@ def read_delimited(content: bytes, hints: Hints) -> Cells:
     above, header = find_header(sample, hints)
     below = [row for line, row in sample.items() if line > above]
     if header and len(below) <= 2 and b'\n"' in content and {*map(extent, below)} == {len(header) + 1}:
-        header = ["", *header]  # so few row names show only by the quotes that R gives them
+        header = ["", *header]  # in so few rows, only R's quotes show that they have names
     width = Counter(map(len, below or [header or ()])).most_common(1)[0][0]
     body = _split(content, separator, int(start.lines[start.lines > above][0]), width, extent(header or ()))
     _refuse_unmatched_quotes(content, separator, np.append(start.lines[start.lines <= above], body.lines))
@@ -64,20 +77,20 @@ def read_delimited(content: bytes, hints: Hints) -> Cells:
 
 
 def _first_lines(content: bytes) -> bytes:
-    """Of very long lines, a quarter will do."""
+    """Return enough lines to find the separator and the header. Of very long lines, a quarter will do."""
     start = _FIRST_LINES.match(content)[0]  # type: ignore[index]
     return start[: start.find(b"\n", max(2**19, len(start) // 4)) + 1] or start
 
 
 def _separator(start: bytes, names: Collection[object]) -> tuple[str, int]:
-    """The separator that sets the known names apart, or else gives most lines one length; and that length."""
+    """Choose the separator that sets the `names` apart, or gives most lines one length. Return it and that length."""
     # Within quotes, a separator is hidden by a no-break space, which folds to a space.
     pieces = re.split(rb"(?<![^\t;,| \r\n])(%b)" % _QUOTED, start)
     pieces[1::2] = (re.sub(rb"[\t;,| \r\n]", "\xa0".encode(), piece[1:-1]) or b"_" for piece in pieces[1::2])
     lines = [line.decode() for line in b"".join(pieces).splitlines()]
     lines = [line for line in lines if line.strip(" ")] or [""]
 
-    def merit(separator: str) -> tuple[int, int, int]:
+    def rank(separator: str) -> tuple[int, int, int]:
         rows = [
             re.split(" +", line.strip(" ")) if separator == " " else line.split(separator) for line in lines
         ]
@@ -97,13 +110,13 @@ def _separator(start: bytes, names: Collection[object]) -> tuple[str, int]:
         return held, agreeing, width
 
     present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
-    merits = {separator: merit(separator) for separator in (_NO_SEPARATOR, *present)}
-    best = max(merits, key=lambda separator: merits[separator][:2])
-    return best, merits[best][2]
+    ranks = {separator: rank(separator) for separator in (_NO_SEPARATOR, *present)}
+    best = max(ranks, key=lambda separator: ranks[separator][:2])
+    return best, ranks[best][2]
 
 
 def _without_aligning_spaces(content: bytes, separator: str) -> bytes:
-    """Arrow would take a run of spaces for empty cells, and a quote after a space for a character."""
+    """Remove spaces that only align cells. Arrow would take them for empty cells, or ignore a quote after them."""
     if separator == " ":
         pieces = content.split(b'"')
         outside = b'"'.join(pieces[::2])
@@ -119,8 +132,8 @@ def _without_aligning_spaces(content: bytes, separator: str) -> bytes:
     return content
 
 
-def _split(content: bytes, separator: str, first: int, width: int, least: int = 1) -> _Rows:
-    """The rows from line `first` on, most of which have `width` cells, in at least `least` columns."""
+def _split(content: bytes, separator: str, first: int, width: int, least: int = 1) -> _SplitRows:
+    """Split the rows from line `first` on into at least `least` columns. Most rows have `width` cells."""
     n_lines, others = _count_lines(content) - first + 1, list[Any]()
     check_size(n_lines, width)
     try:
@@ -141,7 +154,7 @@ def _split(content: bytes, separator: str, first: int, width: int, least: int = 
     for column in table.columns if len(table) != n_lines else ():
         spans += pc.count_substring_regex(column, r"\r\n|\r|\n").fill_null(0).to_numpy()
     columns = table.columns + [_empty(len(table))] * (least - table.num_columns)
-    return _Rows(columns, lengths, first + np.append(0, np.cumsum(spans)))
+    return _SplitRows(columns, lengths, first + np.append(0, np.cumsum(spans)))
 
 
 def _empty(n_rows: int) -> pa.ChunkedArray:
@@ -151,7 +164,10 @@ def _empty(n_rows: int) -> pa.ChunkedArray:
 def _parse(
     content: bytes, separator: str, width: int, first: int, others: list[Any] | None = None
 ) -> pa.Table:
-    """Rows of another length are an error, or go to `others`. Only a single thread knows their numbers."""
+    """Split the rows that have `width` cells. Any other row is an error, unless there is a list `others` for it.
+
+    Only on a single thread does Arrow know the numbers of such rows.
+    """
 
     def set_aside(row: Any) -> str:
         others.append(row)  # type: ignore[union-attr]
@@ -178,7 +194,7 @@ def _parse(
 
 
 def _refuse_unmatched_quotes(content: bytes, separator: str, starts: Array) -> None:
-    """A stray quote swallows lines, so check the rows that span several, and the last."""
+    """Check the rows that span several lines, and the last row, since a stray quote swallows lines."""
     spanning = np.flatnonzero(np.diff(starts) > 1)
     if len(starts) < 2 or not (len(spanning) or b'"' in content[content.rfind(b"\n", 0, -1) + 1 :]):
         return
@@ -198,20 +214,14 @@ def _refuse_unmatched_quotes(content: bytes, separator: str, starts: Array) -> N
 
 
 def _count_lines(content: bytes) -> int:
-    """NumPy counts faster than `bytes.count`."""
+    """Count lines with NumPy, which is faster than `bytes.count`."""
     blocks = np.array_split(np.frombuffer(content, np.uint8), len(content) // 2**18 + 1)
     ends = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks) or content.count(b"\r")
     return ends + (content[-1:] not in b"\r\n")
 
 
-# Some spreadsheets skip what cannot be seen, such as a no-break space, and take full-width signs too.
-_FORMULA = r"^[\pZ\pC]*[-+=@－＋＝＠]"
-_NUMBER = r"^[-+](?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
-_BATCH_ROWS = 20_000
-
-
 def write_csv(table: pa.Table, output: TextIO) -> None:
-    """In UTF-8, whatever the terminal's encoding. Text is quoted only if some of it has to be."""
+    """Write `table` as UTF-8, whatever the terminal's encoding. Text is quoted only if some of it has to be."""
     if hasattr(output, "reconfigure"):
         output.reconfigure(encoding="utf-8", newline="\n")
     for part in (pa.table({name: [name] for name in table.column_names}), table):
@@ -229,7 +239,7 @@ def write_csv(table: pa.Table, output: TextIO) -> None:
 
 
 def guarded(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """The texts, with an apostrophe before each that a spreadsheet could take for a formula."""
+    """Put an apostrophe before each text that a spreadsheet could take for a formula."""
     is_formula = pc.and_not(
         pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER)
     )

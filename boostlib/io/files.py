@@ -1,15 +1,19 @@
-"""What a table's file cannot say for itself."""
+"""Opening a table's file in the format that its name gives.
+
+The libraries are handed open files, so a path is never taken for an address or a pattern.
+"""
 
 import bz2
 import gzip
+import inspect
 import lzma
 import zipfile
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote
 from xml.etree.ElementTree import ParseError
 
@@ -21,42 +25,14 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from boostlib.io.delimited import read_delimited
-from boostlib.io.layout import Hints, by_name
+from boostlib.io.layout import Hints, RawTable, check_size, named_table
 from boostlib.io.workbooks import read_workbook
-from boostlib.parsing.cells import Cells, RawColumn, check_size
+from boostlib.parsing.cells import RawColumn
 from boostlib.parsing.dates import ORDERS
 from boostlib.parsing.reading import are_texts
 from boostlib.spelling import fold, tidy
 
-
-@dataclass(frozen=True)
-class TableOptions:
-    """docs/data.md describes each option."""
-
-    drop: Sequence[str] = ()
-    text: Sequence[str] = ()
-    decimal: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    header: bool | None = None
-    dates: str | None = None
-    missing: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        rules = {
-            "drop": ("a list of column names", are_texts(self.drop)),
-            "text": ("a list of column names", are_texts(self.text)),
-            "decimal": ("'.' or ','", self.decimal in (None, ".", ",")),
-            "encoding": ("a name such as 'cp1252'", isinstance(self.encoding, str | None)),
-            "sheet": ("a sheet's name in quotes", isinstance(self.sheet, str | None)),
-            "header": ("true or false", isinstance(self.header, bool | None)),
-            "dates": ("'dmy', 'mdy' or 'ymd'", self.dates in (None, *ORDERS)),
-            "missing": ("a list of texts in quotes", are_texts(self.missing)),
-        }
-        for name, (expected, holds) in rules.items():
-            if not holds:
-                raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
-
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 MAX_BYTES = 1_000_000_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -88,8 +64,62 @@ _DAMAGE = (
 )
 
 
-def read_cells(path: Path, known: Collection[str], options: TableOptions, for_model: bool = False) -> Cells:
-    """Read the file in the format that its suffix names. The `known` names help to find the header."""
+def option(default: Any, expected: str, accepts: Callable[[Any], bool]) -> Any:
+    """Declare a field of `TableOptions`, with a test of its value and the words for what passes."""
+    return field(default=default, metadata={"expected": expected, "accepts": accepts})
+
+
+def is_optional_text(value: object) -> bool:
+    return isinstance(value, str | None)
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What a table's file cannot say for itself.
+
+    drop : list of str, default=()
+        Columns to leave out.
+    text : list of str, default=()
+        Columns to read as categories, even if they look like numbers or hold marks such as NA.
+    decimal : {".", ","}, default=None
+        The decimal mark. Needed only if the file does not settle it, as when all numbers look like 1,234.
+    encoding : str, default=None
+        The encoding of a text file, such as "cp1252". None means UTF-8: no encoding is guessed.
+    sheet : str, default=None
+        A workbook's sheet. Needed only if several could hold the table.
+    header : bool, default=None
+        Whether the first row names the columns. Needed only if it could also be data. Without a header, the
+        columns are named "1", "2" and so on.
+    dates : {"dmy", "mdy", "ymd"}, default=None
+        The order of day, month and year. Needed only if no date settles it, as when all look like 01/02/2024.
+    missing : list of str, default=()
+        Further marks for a missing value in any column, such as "unknown" or "-999".
+    """
+
+    drop: Sequence[str] = option((), "a list of column names", are_texts)
+    text: Sequence[str] = option((), "a list of column names", are_texts)
+    decimal: str | None = option(None, "'.' or ','", lambda value: value in (None, ".", ","))
+    encoding: str | None = option(None, "a name such as 'cp1252'", is_optional_text)
+    sheet: str | None = option(None, "a sheet's name in quotes", is_optional_text)
+    header: bool | None = option(None, "true or false", lambda value: isinstance(value, bool | None))
+    dates: str | None = option(None, "'dmy', 'mdy' or 'ymd'", lambda value: value in (None, *ORDERS))
+    missing: Sequence[str] = option((), "a list of texts in quotes", are_texts)
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            if not each.metadata["accepts"](value := getattr(self, each.name)):
+                raise ValueError(f"{each.name} must be {each.metadata['expected']}, not {value!r}.")
+
+
+def with_option_help(function: Function) -> Function:
+    """Replace `{options}` in the function's docstring by the descriptions in that of `TableOptions`."""
+    descriptions = (inspect.getdoc(TableOptions) or "").partition("\n\n")[2]
+    function.__doc__ = (inspect.getdoc(function) or "").replace("{options}", descriptions)
+    return function
+
+
+def read_raw(path: Path, known: Collection[str], options: TableOptions, for_model: bool = False) -> RawTable:
+    """Read a file's cells. The `known` names help to find the header, and `Hints` explains `for_model`."""
     suffix = path.suffix.lower()
     hints = Hints({*map(fold, known)}, options.header, options.missing, for_model)
     parts = parquet_parts(path) if path.is_dir() else [path]
@@ -100,25 +130,24 @@ def read_cells(path: Path, known: Collection[str], options: TableOptions, for_mo
     _check_bytes(sum(part.stat().st_size for part in parts))
     try:
         if suffix in _PARQUET or path.is_dir():
-            return _typed_cells(_read_parquet(path, parts), hints)
+            return _from_arrow(_read_parquet(path, parts), hints)
         with path.open("rb") as file:
             if suffix in _WORKBOOKS:
                 if zipfile.is_zipfile(file):
                     _check_bytes(sum(item.file_size for item in zipfile.ZipFile(file).infolist()))
                 return read_workbook(file, options.sheet, hints)
             if suffix in (".feather", ".arrow"):
-                return _typed_cells(pa.ipc.open_file(file).read_all(), hints)
+                return _from_arrow(pa.ipc.open_file(file).read_all(), hints)
             stream = _UNPACK.get(suffix, lambda plain: plain)(file)
-            suffix = Path(
-                stream.name if suffix == ".zip" else path.stem if suffix in _UNPACK else path
-            ).suffix.lower()
+            if suffix in _UNPACK:
+                suffix = Path(stream.name if suffix == ".zip" else path.stem).suffix.lower()
             _refuse_other_format(suffix)
             # The size of what a pipe or a packed file holds is not known yet.
             content = stream.read(-1 if stream is file and path.is_file() else MAX_BYTES + 1)
         _check_bytes(len(content))
         content = _as_utf8(content, options.encoding)
         if suffix in (".jsonl", ".ndjson"):
-            return _typed_cells(pyarrow.json.read_json(pa.BufferReader(content)), hints)
+            return _from_arrow(pyarrow.json.read_json(pa.BufferReader(content)), hints)
         return read_delimited(content, hints)
     except PermissionError:
         raise
@@ -127,16 +156,10 @@ def read_cells(path: Path, known: Collection[str], options: TableOptions, for_mo
 
 
 def parquet_parts(folder: Path) -> list[Path]:
-    """The files of a table that Spark or Dask wrote in parts. Names that begin with _ or . are their own notes."""
-    parts = (part.relative_to(folder) for suffix in _PARQUET for part in folder.rglob(f"*{suffix}"))
-    return sorted(
-        (
-            folder / part
-            for part in parts
-            if (folder / part).is_file() and not any(name[0] in "_." for name in part.parts)
-        ),
-        key=lambda part: (part.parent, len(part.name), part.name),  # part.9 before part.10
-    )
+    """List the files of a table that Spark or Dask wrote in parts. Names that begin with _ or . are not data."""
+    parts = [part for part in folder.rglob("*") if part.suffix in _PARQUET and part.is_file()]
+    parts = [part for part in parts if not any(name[0] in "_." for name in part.relative_to(folder).parts)]
+    return sorted(parts, key=lambda part: (part.parent, len(part.name), part.name))  # part.9 before part.10
 
 
 def _refuse_other_format(suffix: str) -> None:
@@ -203,9 +226,8 @@ def _read_parquet(path: Path, parts: list[Path]) -> pa.Table:
             _check_bytes(size)
             table = _with_named_index(parquet.read())
         # A folder such as year=2024 stands for a column.
-        for name, _, value in (
-            unquote(folder).partition("=") for folder in part.relative_to(path).parts[:-1]
-        ):
+        for folder in part.relative_to(path).parts[:-1]:
+            name, _, value = unquote(folder).partition("=")
             if value and name not in table.column_names:
                 cell = pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())
                 table = table.append_column(name, pa.repeat(cell, len(table)))
@@ -214,7 +236,7 @@ def _read_parquet(path: Path, parts: list[Path]) -> pa.Table:
 
 
 def _with_named_index(table: pa.Table) -> pa.Table:
-    """pandas stores an index of evenly stepped numbers, such as years, only as its ends."""
+    """Restore a named index of evenly stepped numbers, such as years. pandas stores only its ends."""
     for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict) and index["name"] is not None and index["name"] not in table.column_names:
             values = range(index["start"], index["stop"], index["step"])
@@ -223,7 +245,8 @@ def _with_named_index(table: pa.Table) -> pa.Table:
     return table
 
 
-def _typed_cells(table: pa.Table, hints: Hints) -> Cells:
+def _from_arrow(table: pa.Table, hints: Hints) -> RawTable:
+    """Wrap the columns of a format that states their types."""
     check_size(*table.shape)
     if not (len(table) or hints.for_model):
         raise ValueError("There are no rows.")
@@ -237,4 +260,4 @@ def _typed_cells(table: pa.Table, hints: Hints) -> Cells:
             columns.insert(0, RawColumn("", cells, lines))  # as in CSV, a first column without a name
         else:
             columns.append(RawColumn(tidy(name), cells, lines))
-    return by_name(columns, hints)
+    return named_table(columns, hints)

@@ -1,51 +1,84 @@
-"""Where a table lies among a file's cells: below its titles and header, above its notes, and beside its remarks."""
+"""Finding a table among a file's cells: its header, and the titles, notes, remarks and totals around it."""
 
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.arrays import Array
-from boostlib.parsing.cells import MISSING, NO_TOTALS, Cells, RawColumn
+from boostlib.parsing.cells import MISSING, RawColumn
 from boostlib.parsing.dates import MONTH
-from boostlib.spelling import fold, tidy
+from boostlib.spelling import find_names, fold, tidy
 
+MAX_CELLS = 250_000_000
+MAX_COLUMNS = 100_000
 MAX_TITLE_ROWS = 50
 SAMPLE_ROWS = MAX_TITLE_ROWS + 70
-SAMPLE_COLUMNS = 60
+_SAMPLE_COLUMNS = 60
 _PADDING = " \t\0\x1a\xa0\u200b"
 # A number, an amount, a date or a time, in lower case.
 _NUMERAL = re.compile(rf"(\W{{0,3}}|{MONTH}\W{{1,2}})\d([\d .,:/'et+-]|{MONTH})*([%z€$£)]|[ap]m)?")
 _CODE = re.compile(r"[\d@]")
 _PROSE = re.compile(r"^[#*(©]|:( |$)|( \S+){2}")
 _TOTAL = re.compile(r"(?i)((.+ |sub-?)?totals?|sum):?")
+_SUMMARY = r"(?i)(totals?|sum|mean|average):?"
+_NO_TOTALS = "Delete it, and any other totals or subtotals."
 
 Row = Sequence[str]
 Sample = dict[int, Row]  # the first rows that are not empty, by line
 
 
+@dataclass(frozen=True)
+class RawTable:
+    """A table's unparsed columns, by name."""
+
+    columns: dict[str, RawColumn]
+    has_header: bool = True  # if not, the columns are named by position, from 1
+    separator: str | None = None  # None in a workbook or in Parquet
+    notes: Sequence[str] = ()  # for the user, on what the file held besides the table
+
+    @cached_property
+    def padding(self) -> list[str]:
+        """The empty columns that trailing separators make where there is no header."""
+        last_first = [] if self.has_header else reversed(self.columns.values())
+        return [column.name for column in itertools.takewhile(lambda c: (c.texts == "").all(), last_first)]
+
+    def find(self, name: str) -> RawColumn:
+        return self.columns.get(name) or self.find_all([name])[name]
+
+    def find_all(self, names: Sequence[str]) -> dict[str, RawColumn]:
+        columns, places = list(self.columns.values()), find_names(names, list(self.columns), self.has_header)
+        return {name: columns[place] for name, place in zip(names, places, strict=True)}
+
+    def without(self, names: Sequence[str]) -> "RawTable":
+        dropped = {self.find(name).name for name in names}
+        return replace(self, columns={name: c for name, c in self.columns.items() if name not in dropped})
+
+
 class Hints(NamedTuple):
     """What the caller knows of a table."""
 
-    names: Collection[object] = ()  # that its header would hold, folded
+    names: Collection[object] = ()  # names that its header holds, passed through `fold`
     header: bool | None = None
     missing: Collection[str] = ()
-    for_model: bool = False  # every row counts, even an empty one, and only the named columns do
+    for_model: bool = False  # the rows are for prediction: keep empty ones, and ignore unknown columns
 
 
-class _Likeness(NamedTuple):
-    """How many of a row's cells are of each sort, given the other values in their columns."""
+class _Evidence(NamedTuple):
+    """Evidence of whether a row is a header: counts of its cells, compared with the rest of their columns."""
 
-    words: int  # among numbers or dates
-    new: int  # a new text among texts that recur, or a plain word among codes
-    fitting: int
+    words: int  # words above numbers or dates
+    new: int  # new texts above texts that recur, or plain words above codes
+    fitting: int  # cells that are like the others in their column
     filled: int
 
     @property
@@ -58,8 +91,16 @@ class _Likeness(NamedTuple):
         return not self.fitting and 2 * self.score > self.filled > 0
 
 
+def check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > MAX_CELLS or n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"The table has {n_rows:,} rows and {n_columns:,} columns. "
+            f"The limits are {MAX_CELLS:,} cells and {MAX_COLUMNS:,} columns."
+        )
+
+
 def extent(row: Row) -> int:
-    """The number of cells up to the last that is filled."""
+    """Count the row's cells up to the last that is filled."""
     place = len(row)
     while place and not row[place - 1].strip():
         place -= 1
@@ -67,7 +108,7 @@ def extent(row: Row) -> int:
 
 
 def find_header(rows: Sample, hints: Hints) -> tuple[int, Row | None]:
-    """Return the last line above the data, and the header if it is one.
+    """Return the number of the last line above the data, and that line's cells if it is a header.
 
     The header is the line that holds the known names. Without them it is the line that is least like the data.
     """
@@ -79,19 +120,19 @@ def find_header(rows: Sample, hints: Hints) -> tuple[int, Row | None]:
     full = [line for line in top if 2 * (1 + _filled(rows[line][1:])) > width] or top
 
     @cache
-    def likeness(line: int) -> _Likeness:
-        return _likeness(rows[line], [row for below, row in rows.items() if below > line], hints)
+    def evidence(line: int) -> _Evidence:
+        return _evidence(rows[line], [row for below, row in rows.items() if below > line], hints)
 
-    def merit(line: int) -> tuple[bool, int, int, bool]:
+    def rank(line: int) -> tuple[bool, int, int, bool]:
         follows_gap = line > 1 and line - 1 not in rows
-        return line in full, likeness(line).score, len({*rows[line]} - {""}), follows_gap
+        return line in full, evidence(line).score, len({*rows[line]} - {""}), follows_gap
 
     def is_data(line: int) -> bool:
-        return line + 1 in rows and len(rows[line]) >= width and likeness(line).score < 0
+        return line + 1 in rows and len(rows[line]) >= width and evidence(line).score < 0
 
     def is_title(line: int) -> bool:
         is_remark = len(rows[line]) < len(rows[full[-1]]) and not _is_numeral(rows[line][0].lower())
-        return line not in full and (is_remark or (not hints.for_model and likeness(line).words > 0))
+        return line not in full and (is_remark or (not hints.for_model and evidence(line).words > 0))
 
     if hints.header is not False:
         # A position, as in --target 3, is no name.
@@ -102,10 +143,10 @@ def find_header(rows: Sample, hints: Hints) -> tuple[int, Row | None]:
         unnamed = (
             line
             for line in full
-            if line == full[0] or (line < data and width > 1 and likeness(line).is_all_headings)
+            if line == full[0] or (line < data and width > 1 and evidence(line).is_all_headings)
         )
-        header = max([line for line in named if line <= data] or named or unnamed, key=merit)
-        score = likeness(header).score
+        header = max([line for line in named if line <= data] or named or unnamed, key=rank)
+        score = evidence(header).score
         if hints.header or score > 0 or len(named) == 1 or (score == 0 and (named or len(rows) == 1)):
             if data < header:
                 raise ValueError(
@@ -113,15 +154,16 @@ def find_header(rows: Sample, hints: Hints) -> tuple[int, Row | None]:
                     "Move the header to the top, or delete the line."
                 )
             return header, rows[header]
-        if (score == 0 or likeness(header).words) and (names or not hints.names):
+        if (score == 0 or evidence(header).words) and (names or not hints.names):
             raise ValueError(
                 f"Line {header} could be a header or a row of data. Give --header or --no-header."
             )
     return max(itertools.takewhile(is_title, top), default=0), None
 
 
-def _likeness(row: Row, others: Sequence[Row], hints: Hints) -> _Likeness:
-    row, *others = ([cell.strip().lower() for cell in cells[:SAMPLE_COLUMNS]] for cells in (row, *others))
+def _evidence(row: Row, others: Sequence[Row], hints: Hints) -> _Evidence:
+    """Compare each cell of `row` with the cells of the rows `others` in its column."""
+    row, *others = ([cell.strip().lower() for cell in cells[:_SAMPLE_COLUMNS]] for cells in (row, *others))
     if others[:1] != [row] and 10 * others.count(row) <= len(others) + 10:
         others = [other for other in others if other != row]  # files that were joined repeat their header
     marks = MISSING | {mark.lower() for mark in hints.missing}
@@ -141,7 +183,7 @@ def _likeness(row: Row, others: Sequence[Row], hints: Hints) -> _Likeness:
         else:
             recur = 0 < column.total() >= 20 * list(column.values()).count(1)
             new += recur or (not _CODE.search(cell) and _are_most(column, _CODE.search))
-    return _Likeness(words, new, fitting, sum(cell not in marks for cell in row))
+    return _Evidence(words, new, fitting, sum(cell not in marks for cell in row))
 
 
 def _counts_up(row: Row) -> bool:
@@ -165,16 +207,16 @@ def _filled(row: Row) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def table_below(header: Row | None, columns: list[RawColumn], lengths: Array, hints: Hints) -> Cells:
-    """The table among the text below a header. Each row has `lengths` cells in its file, and a blank line none."""
+def table_below(header: Row | None, columns: list[RawColumn], lengths: Array, hints: Hints) -> RawTable:
+    """Make a table of the `columns` below a header. `lengths` has each row's number of cells, 0 if it is blank."""
     names, notes = [tidy(cell) for cell in header or ()], list[str]()
     if names and names[0] and _have_row_names(columns, lengths, len(names)):
         names.insert(0, "")  # R's write.table gives them no cell in the header
     if names:
         columns = _without_remarks(columns, extent(names), notes)
 
-    suspects, is_filled = _rows_of(columns[:1], {*names, ""}), np.ones(len(lengths), bool)
-    is_filled[_rows_of(columns, {""}, suspects)] = False
+    suspects, is_filled = _rows_holding(columns[:1], {*names, ""}), np.ones(len(lengths), bool)
+    is_filled[_rows_holding(columns, {""}, suspects)] = False
     is_kept = is_filled | (hints.for_model & (lengths >= min(2, len(columns))))
     is_kept[_repeated_headers(columns, names[: extent(names)], suspects)] = False
     filled, lines = np.flatnonzero(is_kept & is_filled), columns[0].lines
@@ -192,20 +234,22 @@ def table_below(header: Row | None, columns: list[RawColumn], lengths: Array, hi
         columns = [column.take(np.flatnonzero(is_kept)) for column in columns]
 
     columns = _of_one_length(columns, np.where(is_filled, lengths, 0)[is_kept], names)
-    is_feature = not names or fold(names[0]) in hints.names  # so Total may be a category
-    _refuse_totals(columns if not hints.for_model else [] if is_feature else columns[:1])
+    if not hints.for_model:
+        _refuse_labelled_totals(columns)
+    elif names and fold(names[0]) not in hints.names:  # in a feature, Total may be a category
+        _refuse_labelled_totals(columns[:1])
     labels = names or [str(place + 1) for place in range(len(columns))]
     named = [replace(column, name=name) for name, column in zip(labels, columns, strict=False)]
-    return replace(by_name(named, hints, notes), has_header=bool(names))
+    return replace(named_table(named, hints, notes), has_header=bool(names))
 
 
 def _of_one_length(columns: list[RawColumn], lengths: Array, names: Row) -> list[RawColumn]:
-    """The columns that the header spans, or most rows. Only empty cells may be absent, or lie beyond them."""
+    """Keep the columns that the header spans, or else most rows. Refuse a row with too few or too many cells."""
     width = len(names) or int(np.bincount(lengths[lengths > 0], minlength=1).argmax()) or len(columns)
     least = extent(names) or next((j for j in range(width, 0, -1) if not _is_empty(columns[j - 1])), 0)
     is_wrong = (lengths > 0) & (lengths < least)
     for column in columns[width:]:
-        is_wrong |= np.isin(np.arange(len(lengths)), _rows_of([column], {""}), invert=True)
+        is_wrong |= np.isin(np.arange(len(lengths)), _rows_holding([column], {""}), invert=True)
     if is_wrong.any():
         raise ValueError(
             f"Line {columns[0].lines[is_wrong.argmax()]} has {lengths[is_wrong.argmax()]} cells, but the table "
@@ -214,8 +258,8 @@ def _of_one_length(columns: list[RawColumn], lengths: Array, names: Row) -> list
     return columns[:width]
 
 
-def by_name(columns: Sequence[RawColumn], hints: Hints, notes: Sequence[str] = ()) -> Cells:
-    """A first column without a name is left out if it holds row names, and otherwise is named 1."""
+def named_table(columns: Sequence[RawColumn], hints: Hints, notes: Sequence[str] = ()) -> RawTable:
+    """Check the columns' names. A first column without one is left out if it holds row names, or else named 1."""
     named = []
     for place, column in enumerate(columns, 1):
         if not (column.name or hints.for_model):
@@ -233,35 +277,37 @@ def by_name(columns: Sequence[RawColumn], hints: Hints, notes: Sequence[str] = (
     for name, count in Counter(column.name for column in named).items():
         if count > 1 and (not hints.for_model or fold(name) in hints.names):
             raise ValueError(f"{count} columns are named {name!r}. Rename all but one.")
-    return Cells({column.name: column for column in named}, notes=notes)
+    return RawTable({column.name: column for column in named}, notes=notes)
 
 
-def _rows_of(columns: Sequence[RawColumn], texts: Collection[str], among: Array | None = None) -> Array:
-    """The rows in which each of the columns holds one of `texts`. Most are ruled out by the first."""
+def _rows_holding(columns: Sequence[RawColumn], texts: Collection[str], among: Array | None = None) -> Array:
+    """Find the rows, of those in `among`, in which each of the `columns` holds one of the `texts`."""
     rows = np.arange(len(columns[0].lines)) if among is None else among
     spellings = [form(text) for text in texts for form in (str, str.lower, str.upper)]
     wanted = pc.ascii_lower(pa.array([*spellings, None] if "" in texts else spellings, pa.string()))
     for column in columns:
         if not len(rows):
             break
-        cells = column.spelt if len(rows) == len(column.lines) else column.spelt.take(rows)
+        cells = column.strings if len(rows) == len(column.lines) else column.strings.take(rows)
         rows = rows[pc.is_in(pc.ascii_lower(pc.utf8_trim(cells, _PADDING)), wanted).to_numpy()]
     return rows
 
 
 def _is_empty(column: RawColumn) -> bool:
-    return len(_rows_of([column], {""})) == len(column.lines)
+    return len(_rows_holding([column], {""})) == len(column.lines)
 
 
 def _texts(columns: list[RawColumn], rows: Array) -> list[Row]:
-    """Some rows that lie close together."""
+    """Return the cells of some `rows` that lie close together."""
     start, stop = rows[0], rows[-1] + 1
-    cells = (column.cells[start:stop].take(rows - start).fill_null("") for column in columns[:SAMPLE_COLUMNS])
+    cells = (
+        column.cells[start:stop].take(rows - start).fill_null("") for column in columns[:_SAMPLE_COLUMNS]
+    )
     return list(zip(*(texts.to_pylist() for texts in cells), strict=True))
 
 
 def _without_remarks(columns: list[RawColumn], n_named: int, notes: list[str]) -> list[RawColumn]:
-    """Cells without a heading are no part of the table if an empty column sets them apart."""
+    """Leave out the columns without a heading, if an empty column sets them apart from the table."""
     if len(columns) <= n_named or not _is_empty(columns[n_named]):
         return columns
     if not all(map(_is_empty, columns[n_named + 1 :])):
@@ -270,15 +316,15 @@ def _without_remarks(columns: list[RawColumn], n_named: int, notes: list[str]) -
 
 
 def _further_headers(columns: list[RawColumn], filled: Array, hints: Hints) -> dict[int, Row]:
-    """The rows of units or questions below the header. Without words above numbers, they could be data."""
+    """Find the rows of units or questions below the header. Refuse one that could also be data."""
     rows, found = _texts(columns, filled[:SAMPLE_ROWS]), {}
     for place, row in enumerate(rows[:-1]):
-        likeness = _likeness(row, rows[place + 1 :], hints)
-        if not likeness.is_all_headings:
+        evidence = _evidence(row, rows[place + 1 :], hints)
+        if not evidence.is_all_headings:
             break
-        if likeness.words >= min(2, likeness.filled):
+        if evidence.words >= min(2, evidence.filled):
             found[filled[place]] = row
-        elif hints.header or hints.for_model or not (likeness.words or likeness.new > 1 < len(rows) / 20):
+        elif hints.header or hints.for_model or not (evidence.words or evidence.new > 1 < len(rows) / 20):
             break
         else:
             raise ValueError(
@@ -291,7 +337,10 @@ def _further_headers(columns: list[RawColumn], filled: Array, hints: Hints) -> d
 def _last_row_above_notes(
     columns: list[RawColumn], filled: Array, lengths: Array, hints: Hints
 ) -> int | None:
-    """A note begins with a word, is unlike the data, and is three of these: set apart, short, prose, new."""
+    """Return the table's last row if notes follow it, and otherwise None.
+
+    A note begins with a word, is unlike the data, and is three of these: set apart, short, prose, new to its column.
+    """
     usual, filled, last = np.median(lengths[filled[:3]]), filled[-SAMPLE_ROWS:], None
     rows = _texts(columns, filled)
     for place, row in list(enumerate(rows))[1:]:
@@ -300,21 +349,21 @@ def _last_row_above_notes(
         signs = sum([is_apart, lacks_cells or _filled(row) == 1, bool(_PROSE.search(first))])
         is_note = signs > 1 and (is_apart or not hints.for_model) and not _is_numeral(first.lower())
         if is_note or last is not None:
-            likeness = _likeness(row, rows[:place], hints)
-            is_note = is_note and likeness.score >= 0 and signs + bool(likeness.words or likeness.new) > 2
-            is_note = is_note or (last is not None and not likeness.fitting)
+            evidence = _evidence(row, rows[:place], hints)
+            is_note = is_note and evidence.score >= 0 and signs + bool(evidence.words or evidence.new) > 2
+            is_note = is_note or (last is not None and not evidence.fitting)
         last = None if not is_note else filled[place - 1] if last is None else last
     return last
 
 
 def _repeated_headers(columns: list[RawColumn], names: list[str], suspects: Array) -> list[int]:
-    """Files that were joined repeat their header. Data may well equal a header of numbers, or of one word."""
+    """Find the rows that repeat the header, as in joined files. A header of numbers, or of one word, may be data."""
     keys, repeats = [fold(name) for name in names], []
     named = [column for column, name in zip(columns, names, strict=False) if name]
     words = {key for key in keys if isinstance(key, str)}
     if len(named) < 2 or not words - {""}:
         return []
-    for row in _rows_of(named[:3], {*names} - {""}, suspects):
+    for row in _rows_holding(named[:3], {*names} - {""}, suspects):
         cells = [fold(column.cells[row].as_py() or "") for column in columns]
         if cells[: len(keys)] == keys:
             repeats.append(row)
@@ -326,19 +375,8 @@ def _repeated_headers(columns: list[RawColumn], names: list[str], suspects: Arra
     return repeats
 
 
-def _refuse_totals(columns: list[RawColumn]) -> None:
-    """Totals stand first, or among the last rows with the means and counts. Total is a category if it recurs."""
-    for column in (column for column in columns[:SAMPLE_COLUMNS] if len(column.lines) > 2):
-        for row in 0, -3, -2, -1:
-            cell = tidy(column.cells[row].as_py() or "")
-            if _TOTAL.fullmatch(cell) and ("sub" in cell.lower() or len(_rows_of([column], {cell})) == 1):
-                raise ValueError(
-                    f"Line {column.lines[row]} looks like a row of totals ({cell!r}). {NO_TOTALS}"
-                )
-
-
 def _have_row_names(columns: list[RawColumn], lengths: Array, n_names: int) -> bool:
-    """Tell whether the rows have a cell more than the header. One or two cannot show that it is no value."""
+    """Tell whether the rows begin with a name that has no cell in the header. One or two rows cannot show it."""
     if 2 * np.sum(lengths == n_names + 1) <= np.count_nonzero(lengths) or _is_empty(columns[n_names]):
         return False
     names = columns[0].texts[columns[0].texts != ""]
@@ -346,7 +384,60 @@ def _have_row_names(columns: list[RawColumn], lengths: Array, n_names: int) -> b
 
 
 def _are_row_names(column: RawColumn) -> bool:
-    """pandas and R write row numbers, which repeat in joined frames, or names. Dates and measurements are data."""
-    if pc.all(pc.ascii_is_decimal(column.spelt)).as_py():
+    """Tell whether a column holds row numbers, which repeat in joined frames, or distinct names."""
+    if pc.all(pc.ascii_is_decimal(column.strings)).as_py():
         return True
     return len(column.texts) == len(column.lines) and not all(map(_is_numeral, column.texts[:20].str.lower()))
+
+
+def _refuse_labelled_totals(columns: list[RawColumn]) -> None:
+    """Refuse a row at either end that is labelled Total or Sum, unless the label recurs as a category would.
+
+    This comes before parsing, or a label among dates would be reported as a bad date. `refuse_sums` comes after.
+    """
+    for column in (column for column in columns[:_SAMPLE_COLUMNS] if len(column.lines) > 2):
+        for row in 0, -3, -2, -1:
+            cell = tidy(column.cells[row].as_py() or "")
+            if _TOTAL.fullmatch(cell) and (
+                "sub" in cell.lower() or len(_rows_holding([column], {cell})) == 1
+            ):
+                raise ValueError(
+                    f"Line {column.lines[row]} looks like a row of totals ({cell!r}). {_NO_TOTALS}"
+                )
+
+
+def refuse_sums(columns: Sequence[pd.Series]) -> None:
+    """Refuse a row at either end of parsed `columns` in which a quarter of the numbers are the others' sums.
+
+    A row that is labelled as a summary may also hold means, and may cover only the rows since the last summary.
+    """
+    numbers = [column for column in columns if column.dtype.kind in "if" and len(column) > 5][
+        :_SAMPLE_COLUMNS
+    ]
+    labels = next((column for column in columns if column.dtype == "category"), pd.Series(dtype="str"))
+    summaries = np.flatnonzero(labels.str.fullmatch(_SUMMARY, na=False))
+    for row in (0, *range(len(numbers[0]))[-3:]) if numbers else ():
+        tests, start = [_is_sum], 0
+        if row in summaries:
+            tests, start = [_is_sum, _is_mean], 1 + summaries[summaries < row].max(initial=-1)
+        others = slice(start, row) if row else slice(1, None)
+        filled = [values for values in map(np.asarray, numbers) if not np.isnan(values[row])]
+        matches = sum(any(test(values[row], values[others]) for test in tests) for values in filled)
+        if filled and 4 * matches >= len(filled):
+            raise ValueError(
+                f"Line {numbers[0].index[row]} holds the totals or means of other rows. {_NO_TOTALS}"
+            )
+
+
+def _is_mean(cell: float, others: Array) -> bool:
+    return len(others) >= 20 and cell % 1 != 0 and abs(np.nanmean(others) - cell) < np.nanstd(others) / 500
+
+
+def _is_sum(cell: float, others: Array) -> bool:
+    if (
+        np.fmax.reduce(np.abs(others[-100:]), initial=0) >= abs(cell) / 2
+    ):  # this rules out nearly every column
+        return False
+    return (
+        math.isclose(np.nansum(others, dtype=float), cell, rel_tol=1e-3) and int(np.sum(abs(others) > 0)) >= 5
+    )

@@ -1,7 +1,6 @@
-"""A file as a typed frame."""
+"""Reading a table's file as a typed frame: on its own, or as the features of a fitted model."""
 
 import contextlib
-import math
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,123 +8,168 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from boostlib.io.files import TableOptions, read_cells
-from boostlib.io.layout import SAMPLE_COLUMNS
-from boostlib.parsing.cells import NO_TOTALS, RawColumn
-from boostlib.parsing.columns import ColumnReader, Reading, Typed
-from boostlib.parsing.reading import Like, read_like
-
-
-class TableFile:
-    """A file's columns, less those dropped, and the means to read each."""
-
-    def __init__(self, path: Path, options: TableOptions, known: Collection[str] = ()) -> None:
-        self.options = options
-        self.cells = read_cells(path, known, options)
-        dropped = {self.cells.find(name).name for name in options.drop} | {*self.cells.padding}
-        self.text = {self.cells.find(name).name for name in options.text}
-        self.columns = {name: column for name, column in self.cells.columns.items() if name not in dropped}
-        judged = [column for name, column in self.columns.items() if name not in self.text]
-        self.reader = ColumnReader(judged, self.cells.separator, options.decimal, options.dates)
-
-    def read(self, column: RawColumn, is_target: bool = False) -> Typed:
-        column = column.without(self.options.missing)
-        reader = replace(self.reader, is_for_target=True) if is_target else self.reader
-        return (
-            reader.read(column, Reading("categories", exact=True))
-            if column.name in self.text
-            else reader.infer(column)
-        )
-
-    def describe(self, readings: Mapping[str, Reading], target: str) -> dict[str, Any]:
-        """What `read_table` takes as `like`, in the types of JSON."""
-        return {
-            "columns": {name: asdict(reading) for name, reading in readings.items()},
-            "missing": list(self.options.missing),
-            "separator": self.cells.separator,
-            "positions": None if self.cells.has_header else list(self.cells.columns),
-            "padding": self.cells.padding,
-            "target": target,
-            "keeps_spelling": True,  # without this entry, names and categories were put in lower case
-        }
+from boostlib.binning.schema import Column
+from boostlib.io.files import TableOptions, read_raw, with_option_help
+from boostlib.io.layout import RawTable, refuse_sums
+from boostlib.parsing.cells import MISSING, RawColumn
+from boostlib.parsing.columns import ColumnParser, Parsed, Reading
+from boostlib.parsing.reading import TableReading, names_by_position, parse_columns
+from boostlib.spelling import Matcher
 
 
-def read_table(path: str | os.PathLike[str], *, like: Like | None = None, **options: Any) -> pd.DataFrame:
-    """Read a table's file as numbers, booleans, dates, times and categories, indexed by line.
+@with_option_help
+def read_table(
+    path: str | os.PathLike[str], *, like: TableReading | None = None, **options: Any
+) -> pd.DataFrame:
+    """Read a table's file as numbers, booleans, dates, times and categories.
 
-    `path` names CSV or other text, a workbook, Parquet, Feather or JSON lines. The `options` are those of
-    `load_dataset` from `drop` to `missing`. With `like`, a data set's `reading`, the frame has that data set's
-    features, each read as it was there, and keeps its empty rows.
+    Parameters
+    ----------
+    path : str or path
+        CSV or other text, perhaps compressed; a workbook; Parquet; Feather; or JSON lines.
+    like : dict, default=None
+        A data set's `reading`, or a model's `reading_`. The frame then has that table's features, each read as
+        it was there, and keeps its empty rows. `drop` and `text` do not apply.
+    **options
+        The keywords below.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table, indexed by the line on which each row starts.
+
+    Other Parameters
+    ----------------
+    {options}
     """
     file, settings = Path(path).expanduser(), TableOptions(**options)
     with naming(file):
         if like is None:
             table = TableFile(file, settings)
             with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow's kernels release the interpreter's lock
-                columns = [values for values, _ in pool.map(table.read, table.columns.values())]
+                columns = [values for values, _ in pool.map(table.parse, table.columns.values())]
             refuse_sums(columns)
-            return as_frame({values.name: values for values in columns})
+            return pd.DataFrame({values.name: values for values in columns}, copy=False)
         if settings.drop or settings.text:
             raise ValueError(
                 "With like, the columns and their kinds are fixed, so drop and text do not apply."
             )
-        header = like["positions"] is None if settings.header is None else settings.header
-        cells = read_cells(file, like["columns"], replace(settings, header=header), for_model=True)
-        return read_like(cells, like, list(like["columns"]), settings)
-
-
-def refuse_sums(columns: Sequence[pd.Series]) -> None:
-    """Refuse a row at either end in which a quarter of the numbers are their columns' totals, whatever its label.
-
-    A row that is labelled as a summary may also hold means, and may cover only the rows since the last such.
-    """
-    numbers = [column for column in columns if column.dtype.kind in "if" and len(column) > 5][:SAMPLE_COLUMNS]
-    summaries = _labelled_as_summaries(columns)
-    for row in (0, *range(len(numbers[0]))[-3:]) if numbers else ():
-        tests, start = [_is_sum], 0
-        if row in summaries:
-            tests, start = [_is_sum, _is_mean], 1 + summaries[summaries < row].max(initial=-1)
-        others = slice(start, row) if row else slice(1, None)
-        filled = [values for values in map(np.asarray, numbers) if not np.isnan(values[row])]
-        matches = sum(any(test(values[row], values[others]) for test in tests) for values in filled)
-        if filled and 4 * matches >= len(filled):
-            raise ValueError(
-                f"Line {numbers[0].index[row]} holds the totals or means of other rows. {NO_TOTALS}"
-            )
-
-
-def _labelled_as_summaries(columns: Sequence[pd.Series]) -> np.ndarray:
-    """The rows whose first column of text says Total, Mean or the like."""
-    for labels in (column.cat for column in columns if column.dtype == "category"):
-        is_summary = labels.categories.str.fullmatch(r"(?i)(totals?|sum|mean|average):?")
-        return np.flatnonzero(np.isin(labels.codes, np.flatnonzero(is_summary)))
-    return np.empty(0, int)
-
-
-def _is_mean(cell: float, others: np.ndarray) -> bool:
-    return len(others) >= 20 and cell % 1 != 0 and abs(np.nanmean(others) - cell) < np.nanstd(others) / 500
-
-
-def _is_sum(cell: float, others: np.ndarray) -> bool:
-    if np.fmax.reduce(np.abs(others[-100:]), initial=0) >= abs(cell) / 2:  # as in nearly every column
-        return False
-    return (
-        math.isclose(np.nansum(others, dtype=float), cell, rel_tol=1e-3) and np.sum(np.abs(others) > 0) >= 5
-    )
-
-
-def as_frame(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
-    return pd.DataFrame(columns, copy=False)
+        return _read_like(file, like, settings)[0]
 
 
 @contextlib.contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before the message of a refusal."""
+    """Put the file's name before the message of a ValueError."""
     try:
         yield
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+class TableFile:
+    """An opened file, whose `columns` are not yet parsed. The `known` names help to find its header."""
+
+    def __init__(self, path: Path, options: TableOptions, known: Collection[str] = ()) -> None:
+        self.options, self.raw = options, read_raw(path, known, options)
+        self.columns = self.raw.without([*options.drop, *self.raw.padding]).columns
+        self._as_text = {self.raw.find(name).name for name in options.text}
+        inferred = [column for name, column in self.columns.items() if name not in self._as_text]
+        self.parser = ColumnParser(inferred, self.raw.separator, options.decimal, options.dates)
+
+    def parse(self, column: RawColumn, is_target: bool = False) -> Parsed:
+        column = column.without(self.options.missing)
+        if column.name in self._as_text:
+            reading = Reading("categories", exact=True)
+            return self.parser.parse(column, reading), reading
+        return (replace(self.parser, is_for_target=True) if is_target else self.parser).infer(column)
+
+    def reading(self, columns: Mapping[str, Reading], target: str) -> dict[str, Any]:
+        """Record how the `columns` were read, in the types of JSON. `parsing/reading.py` lists the entries."""
+        return {
+            "columns": {name: asdict(reading) for name, reading in columns.items()},
+            "missing": list(self.options.missing),
+            "separator": self.raw.separator,
+            "positions": None if self.raw.has_header else list(self.raw.columns),
+            "padding": self.raw.padding,
+            "target": target,
+            "keeps_spelling": True,  # without this entry, names and categories were put in lower case
+        }
+
+
+def read_for_model(
+    path: Path, model: Any, options: TableOptions, identifiers: Sequence[str]
+) -> tuple[pd.DataFrame, RawTable]:
+    """Return a file's rows as the X of a fitted `model`, and all its columns unparsed, with the `identifiers`."""
+    schema = model.columns_
+    if reading := getattr(model, "reading_", None):
+        features = {name: reading["columns"][name] for name in schema.labels}
+        return _read_like(path, reading | {"columns": features}, options, identifiers)
+    # The model was fitted in Python. Its schema gives the columns' names, or their positions, and their kinds.
+    features = {column.name: column for column in schema}
+    positions = list(features) if all(str(name).isdecimal() for name in features) else None
+    reading = {"columns": features, "positions": positions, "padding": [], "target": None, "missing": []}
+    columns, table = _find_features(path, reading, options, identifiers)
+    numbers = [columns[column.name] for column in schema if column.kind == "number"]
+    parser = ColumnParser(numbers, table.separator, options.decimal, options.dates)
+    X = pd.DataFrame({c.name: _parse_as_fitted(columns[c.name], c, parser) for c in schema}, copy=False)
+    return X.rename(columns=int) if positions and not hasattr(model, "feature_names_in_") else X, table
+
+
+def _read_like(
+    path: Path, reading: TableReading, options: TableOptions, identifiers: Sequence[str] = ()
+) -> tuple[pd.DataFrame, RawTable]:
+    columns, table = _find_features(path, reading, options, identifiers)
+    parser = ColumnParser([], table.separator, options.decimal, options.dates)
+    return pd.DataFrame(parse_columns(columns, reading, parser), copy=False), table
+
+
+def _find_features(
+    path: Path, reading: TableReading, options: TableOptions, identifiers: Sequence[str]
+) -> tuple[dict[Any, RawColumn], RawTable]:
+    """Open a file, and find the columns of `reading` in it by name or by position. Also return the whole table."""
+    features, positions, header = reading["columns"], reading["positions"], options.header
+    if header is None and (reading["target"] or not positions):  # an array says nothing of a file's header
+        header = not positions
+    names = [name for name in features if isinstance(name, str) and (header or not name.isdecimal())]
+    missing = [*options.missing, *reading["missing"]]
+    whole = read_raw(path, names, replace(options, header=header, missing=missing), for_model=True)
+
+    table = whole.without(options.drop)
+    if not (positions or table.has_header):
+        raise ValueError("The model finds its columns by name, so the file needs a header.")
+    if not positions or (table.has_header and table.columns.keys() >= features.keys()):
+        found = table.find_all(list(features))
+    else:
+        if len(table.columns) - len(table.padding) > len(positions):  # so the identifiers are no features
+            table = whole.without([*options.drop, *identifiers])
+        names = names_by_position(len(table.columns), len(table.padding), reading)
+        found = dict(zip(names, table.columns.values(), strict=False))
+    return {name: found[name].without(options.missing) for name in features}, whole
+
+
+def _parse_as_fitted(column: RawColumn, fitted: Column, parser: ColumnParser) -> pd.Series:
+    """Parse a column of which the model knows only the kind, the categories and the time zone."""
+    if fitted.kind == "empty":
+        return pd.Series(float("nan"), column.lines)
+    column.refuse_formulas()
+    are_numbers = all(not isinstance(value, str | bool) and abs(value) < 2**53 for value in fitted.categories)
+    if fitted.kind == "category" and not (fitted.categories and are_numbers):
+        # The training frame's text was never tidied, and a mark such as NA may be one of its categories.
+        matcher = Matcher(fitted.categories)
+        texts = pd.Series(column.strings.to_pandas().array, column.lines, "category", column.name)
+        marks = [text for text in texts.cat.categories if text.strip().lower() in MISSING]
+        return texts.cat.remove_categories([mark for mark in marks if not matcher.places(mark)])
+    kind = {"date": "dates", "duration": "times"}.get(fitted.kind, "numbers")
+    if fitted.kind in ("number", "boolean") and (column.is_text or column.cells.type == pa.bool_()):
+        first = column.cells.drop_null()[:1000].cast(pa.string())  # booleans and numbers stand for each other
+        kind = (
+            "booleans"
+            if pc.any(pc.match_substring_regex(first, r"(?i)^\s*(true|false)\s*$")).as_py()
+            else kind
+        )
+    values = parser.parse(column, Reading(kind, has_zone=None if fitted.zone == "UTC" else bool(fitted.zone)))
+    return values.dt.tz_localize("UTC") if fitted.zone else values

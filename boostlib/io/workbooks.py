@@ -1,4 +1,4 @@
-"""Excel's and OpenDocument's workbooks. Cells are spelt as in CSV, so one set of rules gives both their meaning."""
+"""Reading Excel's and OpenDocument's workbooks. Cells become text as in CSV, so that one parser serves both."""
 
 import itertools
 import posixpath
@@ -14,8 +14,17 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from boostlib.io.layout import SAMPLE_ROWS, Hints, Sample, extent, find_header, table_below
-from boostlib.parsing.cells import Cells, RawColumn, check_size
+from boostlib.io.layout import (
+    SAMPLE_ROWS,
+    Hints,
+    RawTable,
+    Sample,
+    check_size,
+    extent,
+    find_header,
+    table_below,
+)
+from boostlib.parsing.cells import RawColumn
 from boostlib.spelling import fold
 
 Grid = list[list[Any]]  # a sheet's cells from its first row, so that lines are numbered as on the screen
@@ -25,7 +34,8 @@ _FORMULA = rb'(?![^>]* t="str")[^>]*><f[^>]*?(?:/>|>([^<]*)</f>)(?:<v ?/>|<v>%b<
 _PERCENT_FORMAT = re.compile(r'[0#] ?%(?!")')
 
 
-def read_workbook(file: IO[bytes], name: str | None, hints: Hints) -> Cells:
+def read_workbook(file: IO[bytes], name: str | None, hints: Hints) -> RawTable:
+    """Find the table on the sheet `name`, or without a name on the only sheet that could hold it."""
     archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
     parts = archive.namelist() if archive else []
     file.seek(0)
@@ -71,16 +81,13 @@ def _grid(sheet: CalamineSheet) -> Grid:
 
 
 def _fill_merged_cells(grid: Grid, sheet: CalamineSheet, left: int) -> None:
-    """A merged cell's value belongs to every cell that it covers, unless it is a title or note, alone in its row."""
+    """Copy a merged cell's value to every cell that it covers, unless it is a title or note, alone in its row."""
     for (top, first), (bottom, last) in sheet.merged_cell_ranges:
-        if (
-            top < len(grid)
-            and 0 <= first - left < len(grid[top])
-            and grid[top].count("") < len(grid[top]) - 1
-        ):
+        cells = grid[top] if top < len(grid) else []
+        if 0 <= first - left < len(cells) and cells.count("") < len(cells) - 1:
             for row in grid[top : bottom + 1]:
                 for place in range(first - left, min(last - left + 1, len(row))):
-                    row[place] = grid[top][first - left]
+                    row[place] = cells[first - left]
 
 
 # calamine gives neither formulas nor number formats, so these are looked up in the workbook's XML.
@@ -96,7 +103,7 @@ def _sheet_content(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _write_unstored_formulas(grid: Grid, archive: zipfile.ZipFile, content: bytes, left: int) -> set[int]:
-    """Put in the formulas that no spreadsheet has computed, and return their columns. Some programs store 0."""
+    """Put the formulas that were never computed into `grid`, and return their columns. Some programs store 0."""
     places, is_uncomputed = set(), b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
     pattern = _CELL + _FORMULA % (b"0?" if is_uncomputed else b"")
     for letters, line, formula in re.findall(pattern, content) if b"</f>" in content and grid else ():
@@ -109,6 +116,7 @@ def _write_unstored_formulas(grid: Grid, archive: zipfile.ZipFile, content: byte
 
 
 def _percent_columns(archive: zipfile.ZipFile, content: bytes) -> set[int]:
+    """Find the columns in which some number is formatted as a percentage."""
     if "xl/styles.xml" not in archive.namelist():
         return set()
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
@@ -116,19 +124,14 @@ def _percent_columns(archive: zipfile.ZipFile, content: bytes) -> set[int]:
     formats = {"9", "10"} | {
         form.get("numFmtId") for form in own if _PERCENT_FORMAT.search(form.get("formatCode", ""))
     }
-    chosen = [
-        b"%d" % k
-        for k, style in enumerate(styles.iterfind("{*}cellXfs/*"))
-        if style.get("numFmtId") in formats
-    ]
-    cells = (
-        re.findall(_CELL + rb' s="(?:%b)"(?: t="n")?><[fv]' % b"|".join(chosen), content) if chosen else []
-    )
+    used = [style.get("numFmtId") for style in styles.iterfind("{*}cellXfs/*")]
+    chosen = b"|".join(b"%d" % k for k, form in enumerate(used) if form in formats)
+    cells = re.findall(_CELL + rb' s="(?:%b)"(?: t="n")?><[fv]' % chosen, content) if chosen else []
     return {*map(_place, {letters for letters, _ in cells})}
 
 
 def _place(letters: bytes) -> int:
-    """Column A is 0, and AA is 26."""
+    """Convert a column's letters to its index: A is 0, and AA is 26."""
     return sum(26**power * (letter - 64) for power, letter in enumerate(reversed(letters))) - 1
 
 
@@ -138,15 +141,15 @@ def _first_rows(grid: Grid) -> Sample:
 
 
 def _sheet_with_table(samples: dict[str, Sample], names: Collection[object]) -> str:
-    """Pass over empty sheets, then over notes in one column, then over tables that lack the known names."""
+    """Choose the sheet: not an empty one, then not notes in one column, then one that has the known `names`."""
 
-    def merit(sheet: str) -> tuple[bool, bool, bool]:
+    def rank(sheet: str) -> tuple[bool, bool, bool]:
         rows = samples[sheet].values()
         fullest = max(rows, key=lambda row: len(row) - row.count(""), default=())
         return bool(rows), extent(fullest) > 1 and len(rows) > 1, any(fold(cell) in names for cell in fullest)
 
-    merits = {sheet: merit(sheet) for sheet in samples}
-    best = [sheet for sheet in samples if merits[sheet] == max(merits.values())]
+    ranks = {sheet: rank(sheet) for sheet in samples}
+    best = [sheet for sheet in samples if ranks[sheet] == max(ranks.values())]
     if len(best) != 1:
         raise ValueError(f"The table could be on any of the sheets {best}. Name one with --sheet.")
     return best[0]

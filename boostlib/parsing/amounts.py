@@ -31,6 +31,7 @@ _USUAL_MARKS = pa.array(
 
 
 def _unsigned(decimal: str, thousands: str) -> str:
+    """The pattern of a number without a sign, whose digits may be grouped."""
     groups = [rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in (thousands, " ", "'’")]
     lakhs = [r"[1-9]\d?(?:,\d\d)+,\d{3}"] if thousands == "," else []
     whole = "|".join([r"\d+", *groups, *lakhs])
@@ -42,21 +43,21 @@ _UNSIGNED = {decimal: _unsigned(decimal, thousands) for decimal, thousands in _O
 _NUMBER = {decimal: re.compile(f"{_SIGN}?{pattern}", re.ASCII) for decimal, pattern in _UNSIGNED.items()}
 
 
-def units(texts: pd.Series) -> Counter[str]:
+def count_units(texts: pd.Series) -> Counter[str]:
     """Count the units of the amounts among the first texts. A plain number has the unit ""."""
     matches = filter(None, map(_AMOUNT.fullmatch, texts.iloc[:200].tolist()))
     return Counter((match[1] or "") + match[2] for match in matches)
 
 
-def _parts(unit: str) -> tuple[str, str]:
-    """A unit's currency, which may stand before the number, and the rest: $ and /h in $12/h."""
+def _split_unit(unit: str) -> tuple[str, str]:
+    """Split a unit into its currency, which may stand before the number, and the rest: $ and /h in $12/h."""
     currency = re.match(_CURRENCY, unit)
     return (currency[0], unit[currency.end() :]) if currency else ("", unit)
 
 
 def _pattern(decimal: str, unit: str) -> str:
-    """Accountants put a negative amount in brackets or its minus last, and write no money as $ -."""
-    number, (currency, rest) = _UNSIGNED[decimal], map(re.escape, _parts(unit))
+    """The pattern of an amount. Accountants write a negative one as (5) or 5.00-, and zero as $ - or 0."""
+    number, (currency, rest) = _UNSIGNED[decimal], map(re.escape, _split_unit(unit))
 
     def signed(amount: str) -> str:
         return rf"(?:{_SIGN}?{amount}|\({amount}\))"
@@ -70,22 +71,17 @@ def _pattern(decimal: str, unit: str) -> str:
     return f"(?:{'|'.join(forms)})"
 
 
-def with_decimal(texts: pd.Series, decimal: str, unit: str) -> pd.Series:
-    """The texts that are amounts in the unit with that decimal mark. Zero needs no unit."""
-    return texts[texts.str.fullmatch(_pattern(decimal, unit))]
+def matching(texts: pd.Series, units: Iterable[str], decimals: str = ".,") -> pd.Series:
+    """Select the texts that are amounts in one of the `units`, with one of the decimal marks `decimals`."""
+    return texts[texts.str.fullmatch("|".join(_pattern(mark, unit) for unit in units for mark in decimals))]
 
 
-def with_units(texts: pd.Series, units: Iterable[str]) -> pd.Series:
-    """The texts that are amounts in one of the units, with either decimal mark."""
-    return texts[texts.str.fullmatch("|".join(_pattern(mark, unit) for unit in units for mark in ".,"))]
-
-
-def amounts(texts: pd.Series, decimal: str, unit: str) -> pd.Series:
-    """The values of texts that `with_decimal` chose."""
-    changes = dict.fromkeys([*_parts(unit), _OTHER_MARK[decimal], " ", "'", "’", ")"], "")
+def parse(texts: pd.Series, decimal: str, unit: str) -> pd.Series:
+    """Return the values of texts that `matching` selected for this `decimal` mark and `unit`."""
+    changes = dict.fromkeys([*_split_unit(unit), _OTHER_MARK[decimal], " ", "'", "’", ")"], "")
     cells = pa.table({"": texts})[0]
     for old, new in (changes | dict.fromkeys("(−–", "-") | {decimal: "."}).items():
-        if old != new and _holds(cells, old):
+        if old != new and _may_contain(cells, old):
             cells = pc.replace_substring(cells, old, new)
     if pc.any(pc.ends_with(cells, "-")).as_py():
         cells = pc.replace_substring_regex(cells, "^(.*)-$", r"-0\1")
@@ -94,7 +90,7 @@ def amounts(texts: pd.Series, decimal: str, unit: str) -> pd.Series:
 
 
 def shown_decimal(texts: list[str]) -> str | None:
-    """The decimal mark with which more of the texts are numbers, if there is one."""
+    """Return the decimal mark with which more of the texts are numbers, or None if they do not show it."""
     texts = [text.strip("$€£%() ") for text in texts if text.casefold() not in MISSING]
     point, comma = (sum(bool(_NUMBER[mark].fullmatch(text)) for text in texts) for mark in ".,")
     if point == comma or 2 * max(point, comma) <= len(texts):
@@ -106,39 +102,35 @@ def first_texts(cells: pa.ChunkedArray) -> list[str]:
     return [text.strip() for text in cells[:40].drop_null().to_pylist()]
 
 
-def plain_numbers(
-    cells: pa.ChunkedArray, likely: Callable[[], str | None]
-) -> tuple[Array, str | None] | None:
-    """The values and the decimal mark of a column that needs no judgement, as most do not. Otherwise None.
+def parse_plain(cells: pa.ChunkedArray, likely: Callable[[], str | None]) -> tuple[Array, str | None] | None:
+    """Return the values and the decimal mark of a column of plain numbers, or None for any other column.
 
-    This gives what `amounts` would, at a tenth of the cost. `likely` gives the mark if the first cells do not.
+    This gives what `parse` would, at a tenth of the cost. `likely()` is the mark if the first cells do not show it.
     """
     first = first_texts(cells)
     numbers = [text for text in first if text.casefold() not in MISSING]
     decimal = shown_decimal(numbers)
     if not all(map(_NUMBER[decimal or "."].fullmatch, numbers)):
         return None
-    has_points = decimal == "." or _holds(cells, ".")
+    has_points = decimal == "." or _may_contain(cells, ".")
     if has_points and (decimal := decimal or likely()) != ".":
         return None
     if decimal == ",":
         cells = pa.chunked_array(map(_with_points, cells.chunks))
-    are_whole = decimal is None and not _holds(cells, *"eExX")  # Arrow takes 0x1f
+    are_whole = decimal is None and not _may_contain(cells, *"eExX")  # Arrow takes 0x1f
     kind = pa.int64() if are_whole else pa.float64()
     values = _cast(cells, kind) if len(numbers) == len(first) else None
     if values is None:
-        cells = pc.ascii_trim_whitespace(cells) if _holds(cells, " ") else cells
+        cells = pc.ascii_trim_whitespace(cells) if _may_contain(cells, " ") else cells
         values = _cast(pc.if_else(pc.is_in(cells, _USUAL_MARKS), None, cells), kind)
-    if (
-        values is None
-        or max(np.fmax.reduce(values, initial=0), -float(np.fmin.reduce(values, initial=0))) >= 2**53
-    ):
+    if values is None:
         return None
-    return values, decimal
+    largest = max(np.fmax.reduce(values, initial=0), -float(np.fmin.reduce(values, initial=0)))
+    return (values, decimal) if largest < 2**53 else None
 
 
-def _holds(cells: pa.ChunkedArray, *texts: str) -> bool:
-    """Search the cells' bytes all at once, which is much faster than cell by cell. It may err towards True."""
+def _may_contain(cells: pa.ChunkedArray, *texts: str) -> bool:
+    """Search all the cells' bytes at once, which is much faster than cell by cell. It may err towards True."""
     contents = (bytes(chunk.buffers()[-1] or b"") for chunk in cells.chunks)
     return any(text.encode() in content for content in contents for text in texts)
 

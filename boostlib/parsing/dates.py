@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.arrays import Array
-from boostlib.parsing.cells import RawColumn
+from boostlib.parsing.cells import MISSING, RawColumn
 
-ORDERS = ("dmy", "mdy", "ymd")
+ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+ISO_DAY = r"\d{4}-\d\d-\d\d"
+DAY_IN_NUMBERS = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
 MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     "|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
@@ -23,8 +25,7 @@ _PERIOD = (
     r"|(?:\d\d?[-/.]|(?:q[1-4]|h[12]|[1-4]q)[-/ ]?)(?:19|20)\d\d"
 )
 _DATES = [
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
-    r"\d\d?[-/.]\d\d?[-/.]\d{4}",
+    DAY_IN_NUMBERS,
     r"\d\d?/\d\d?/\d\d",
     r"\d\d[-.]\d\d[-.]\d\d",  # 1.2.10 is a version
     rf"{_DAY}\.?[-/ ]?{MONTH}[.,]?[-/ ]?{_YEAR}",
@@ -35,8 +36,7 @@ _DATES = [
     r"\d{8}(?:\.0)?",
     _PERIOD,
 ]
-# Dates that would pass for numbers.
-AS_NUMBER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|([01]\d\.|[0-3]\d[0-3]\d)(19|20)\d\d")
+_AS_NUMBER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|([01]\d\.|[0-3]\d[0-3]\d)(19|20)\d\d")
 _MONTHS_IN = {"": 1, "m": 1, "q": 3, "h": 6}
 WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
@@ -56,9 +56,9 @@ _FIELDS = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"\d\d?", "%b": 
 _LAST_SHORT_YEAR = 2049
 
 
-def iso_moments(cells: pa.ChunkedArray) -> Array | None:
-    """The values of a column that is all in ISO 8601, which Arrow reads at a twentieth of the cost."""
-    if re.match(r"\d{4}-\d\d-\d\d", "".join(cells[:5].drop_null().to_pylist())):
+def parse_iso(cells: pa.ChunkedArray) -> Array | None:
+    """Parse a column that is all in ISO 8601, which Arrow does at a twentieth of the cost. Otherwise None."""
+    if re.match(ISO_DAY, "".join(cells[:5].drop_null().to_pylist())):
         for zone in None, "UTC":
             with contextlib.suppress(pa.ArrowInvalid):
                 cells[:40].cast(pa.timestamp("us", zone))  # to fail early
@@ -66,24 +66,24 @@ def iso_moments(cells: pa.ChunkedArray) -> Array | None:
     return None
 
 
-def moments(texts: pd.Series) -> dict[str, pd.Series]:
-    """For each order of day, month and year, the texts that are dates in it. One with a zone is put in UTC."""
+def parse_dates(texts: pd.Series) -> dict[str, pd.Series]:
+    """For each of the `ORDERS`, return the values of the texts that are dates in it, in UTC if they have a zone."""
     parts = _extract(texts, _MOMENT)
     if parts.empty:
         return dict.fromkeys(ORDERS, pd.Series(dtype="M8[us]"))
     codes, clocks = pd.factorize(parts["clock"].replace("", "0:00"))
-    time = times(pd.Series(clocks)).reindex(codes).to_numpy()
+    time = parse_times(pd.Series(clocks)).reindex(codes).to_numpy()
     codes, names = pd.factorize(parts["zone"])
     time = time - pd.to_timedelta([_minutes_ahead(zone) for zone in names], "min").to_numpy()[codes]
     codes, days = pd.factorize(parts["day"])
     return {
         order: pd.Series(midnights.to_numpy()[codes] + time, parts.index).dropna().astype("M8[us]")
-        for order, midnights in _days(pd.Series(days)).items()
+        for order, midnights in _parse_days(pd.Series(days)).items()
     }
 
 
-def times(texts: pd.Series) -> pd.Series:
-    """The time since midnight, for each text that is one. With its seconds, a duration may be longer than a day."""
+def parse_times(texts: pd.Series) -> pd.Series:
+    """Return the time since midnight of each text that is a time. With seconds, it may exceed 24 hours."""
     parts = _extract(texts, _TIME)
     if parts.empty:
         return pd.Series(dtype="m8[us]")
@@ -99,7 +99,7 @@ def times(texts: pd.Series) -> pd.Series:
 
 
 def _extract(texts: pd.Series, pattern: str) -> pd.DataFrame:
-    """The named groups of the texts that match, in lower case, unless none of the first do."""
+    """Return the named groups of the texts that match, in lower case. Give up if none of the first texts do."""
     if not any(re.fullmatch(pattern, text.lower()) for text in texts.iloc[:200].tolist()):
         return pd.DataFrame()
     groups = pc.extract_regex(pa.array(texts.str.lower()), f"^(?:{pattern})$")
@@ -114,11 +114,11 @@ def _minutes_ahead(zone: str) -> int:
 
 
 def has_zone(column: RawColumn) -> bool | None:
-    """Tell whether dates have a time zone. In UTC, which matches either, or without a date, return None."""
+    """Tell whether a column's dates name a time zone. Return None for UTC, which matches either, or no date."""
     cells = column.cells
     if pa.types.is_timestamp(cells.type):
         return None if cells.type.tz in ("UTC", "Etc/UTC", "+00:00") else bool(cells.type.tz)
-    texts = column.spelt
+    texts = column.strings
     zoned = texts.filter(pc.match_substring_regex(texts, rf"(?i){_CLOCK} ?(?:{_ZONE})\s*$"))
     n_dates = pc.sum(pc.match_substring_regex(texts, r"\d")).as_py()
     if pc.all(pc.match_substring_regex(zoned, r"(?i)(?:z|utc|gmt|[-+]0+:?0*)\s*$"), min_count=0).as_py():
@@ -126,6 +126,21 @@ def has_zone(column: RawColumn) -> bool | None:
     if len(zoned) < n_dates:
         raise ValueError(f"In column {column.name!r} some dates have a time zone and some have none.")
     return True
+
+
+def zone_of(dates: pd.Series) -> str | None:
+    """Return the time zone of the first date in a frame's column, or None if it has none."""
+    first = next(iter(dates.dropna().iloc[:1]), None)
+    zone = None if first is None or isinstance(first, pd.Period) else pd.Timestamp(first).tz
+    return None if zone is None else str(zone)
+
+
+def are_dates_in_digits(column: RawColumn) -> bool:
+    """Tell whether every text is a date that would pass for a number, such as 20240131, 31012024 or 01.2024."""
+    texts = (str(cell.as_py()).strip().removesuffix(".0") for cell in column.cells[:1000] if cell.is_valid)
+    if not _AS_NUMBER.fullmatch(next((text for text in texts if text.lower() not in MISSING), "")):
+        return False
+    return any(len(dates) == len(column.present) for dates in parse_dates(column.present).values())
 
 
 def _first_day(period: str) -> str:
@@ -139,7 +154,8 @@ def _first_day(period: str) -> str:
     return ""
 
 
-def _days(texts: pd.Series) -> dict[str, pd.Series]:
+def _parse_days(texts: pd.Series) -> dict[str, pd.Series]:
+    """For each of the `ORDERS`, return the day that each text names, or NaT."""
     spaced = texts.str.replace(r"^(\d\d)(\d\d)((?:19|20)\d\d)(?:\.0)?$", r"\1-\2-\3", regex=True)
     spaced = spaced.str.replace(r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3", regex=True)
     periods = texts[texts.str.fullmatch(f"(?:{_PERIOD})")]
@@ -147,22 +163,19 @@ def _days(texts: pd.Series) -> dict[str, pd.Series]:
     spaced = spaced.str.replace(r"(\d)(?:st|nd|rd|th)", r"\1", regex=True)
     spaced = spaced.str.replace(r"([a-z]{3})[a-z]*", r" \1 ", regex=True)
     spaced = spaced.str.replace(r"[-/., ]+", " ", regex=True).str.strip()
-    certain = _parse(spaced, _CERTAIN)
-    if texts.str.fullmatch(r"\d{4}[-/]\d\d").all() and all(map(_is_season, texts)):
-        certain[:] = pd.NaT
-    open_ones = spaced[certain.isna()]
-    days = {order: certain.fillna(_parse(open_ones, formats)) for order, formats in _IN_ORDER.items()}
-    if texts.str.contains(".", regex=False).all():  # who writes 31.01.24 puts the day first
+    certain = _parse_formats(spaced, _CERTAIN)
+    if texts.str.fullmatch(r"\d{4}[-/]\d\d").all() and all(
+        (int(t[:4]) + 1) % 100 == int(t[5:]) for t in texts
+    ):
+        certain[:] = pd.NaT  # 2010-11 and 2011-12 are seasons, not months
+    ambiguous = spaced[certain.isna()]
+    days = {order: certain.fillna(_parse_formats(ambiguous, formats)) for order, formats in _IN_ORDER.items()}
+    if texts.str.contains(".", regex=False).all():  # 31.01.24 never has the year first
         days["ymd"] = certain
     return days
 
 
-def _is_season(text: str) -> bool:
-    """Tell whether 2010-11 could be two years in a row."""
-    return (int(text[:4]) + 1) % 100 == int(text[5:])
-
-
-def _parse(texts: pd.Series, formats: list[str]) -> pd.Series:
+def _parse_formats(texts: pd.Series, formats: list[str]) -> pd.Series:
     days = pd.Series(pd.NaT, texts.index, "M8[us]")
     for form in formats:
         shaped = texts.str.fullmatch(" ".join(_FIELDS[field] for field in form.split()))

@@ -21,7 +21,7 @@ from boostlib.formulas.temperature import (
     growth_exponent,
     rarity,
 )
-from boostlib.model_selection import RowGroups, content_keys
+from boostlib.model_selection import RowGroups, row_hashes
 
 X, _, binary, classes, w = toy(n=400)
 
@@ -111,12 +111,12 @@ def test_the_holdout_follows_the_content_of_the_rows(d):
     random = np.random.default_rng(0)
     X = random.choice([-2, -1, 0, 0, 0, 1, 3, 4, np.nan], (2000, d))
     ones, counts, order = np.ones(2000), random.integers(1, 4, 2000), random.permutation(2000)
-    keys = content_keys(X, ones)
-    assert_array_equal(content_keys(X[order], 1e-30 * ones), keys[order])
-    assert_array_equal(content_keys(np.exp(X), ones), keys)
-    assert_array_equal(content_keys(scipy.sparse.csr_array(X), ones), keys)
-    repeated = content_keys(X.repeat(counts, axis=0), ones.repeat(counts))
-    assert_array_equal(repeated, content_keys(X, counts).repeat(counts))
+    keys = row_hashes(X, ones)
+    assert_array_equal(row_hashes(X[order], 1e-30 * ones), keys[order])
+    assert_array_equal(row_hashes(np.exp(X), ones), keys)
+    assert_array_equal(row_hashes(scipy.sparse.csr_array(X), ones), keys)
+    repeated = row_hashes(X.repeat(counts, axis=0), ones.repeat(counts))
+    assert_array_equal(repeated, row_hashes(X, counts).repeat(counts))
     assert RowGroups(keys, ones).for_calibration(0 * counts).mean() == pytest.approx(0.25, abs=0.07)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from boostlib.datasets import (
     load_dataset,
     read_table,
 )
+from boostlib.datasets.sources import ALL_OPTIONS
+from boostlib.io.files import TableOptions
 
 MOMENTS = pd.date_range("2021-03-01 09:30", periods=30, freq="25h", unit="us")
 TABLE = pd.DataFrame(
@@ -115,7 +118,7 @@ def test_the_limits_hold_for_what_a_small_file_unpacks_to(monkeypatch):
     with zipfile.ZipFile("t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("t.csv", content)
     TABLE.to_parquet("t.parquet")
-    monkeypatch.setattr("boostlib.parsing.cells.MAX_CELLS", 100)
+    monkeypatch.setattr("boostlib.io.layout.MAX_CELLS", 100)
     for name in ("t.csv.gz", "t.parquet"):
         with pytest.raises(ValueError, match="limits are 100 cells"):
             read_table(name)
@@ -302,3 +305,8 @@ def test_bike_sharing_has_every_hour_and_no_column_that_gives_the_count_away():
     assert (len(bikes.y) + len(bikes.y_test), bikes.y.sum() + bikes.y_test.sum()) == (17_379, 3_292_679)
     assert {"casual", "registered", "instant"}.isdisjoint(bikes.features)
     assert bikes.X["dteday"].min() == pd.Timestamp(2011, 1, 1)
+
+
+def test_the_help_of_both_readers_explains_every_option():
+    for function, names in (read_table, vars(TableOptions())), (load_dataset, ALL_OPTIONS):
+        assert {*names} <= {*re.findall(r"(?m)^(\w+) : .*, default=.*\n    \w", function.__doc__)}
