@@ -1,9 +1,22 @@
-"""Meeting the peers on their own terms."""
+"""What the benchmarks need from the peers beyond the package's adapters."""
 
-import re
 import tempfile
-import time
 from typing import Any
+
+from boostlib.experiments.adapters import (
+    Booster,
+    CatBoost,
+    FitData,
+    LightGBM,
+    RoundTimer,
+    ScikitLearn,
+    XGBoost,
+)
+
+ADAPTERS = {
+    adapter.module.partition(".")[0]: adapter
+    for adapter in (Booster(), XGBoost(), LightGBM(), CatBoost(), ScikitLearn())
+}
 
 
 def samme(max_depth: int, **settings: Any) -> Any:
@@ -21,36 +34,18 @@ def library(model: Any) -> str:
 def told_of_categories(model: str, X: Any) -> dict[str, Any]:
     """CatBoost does not take a column's type for an answer."""
     is_needed = model.startswith("catboost.") and hasattr(X, "columns")
-    return {"cat_features": list(X.select_dtypes("category"))} if is_needed else {}
+    return CatBoost().category_settings(list(X.select_dtypes("category"))) if is_needed else {}
 
 
 def fit_by_rounds(model: Any, X: Any, y: Any) -> list[float]:
-    """Fit, and return the clock's time at the end of each round. scikit-learn is not asked, and gives none."""
-    ends: list[float] = []
-
-    def note(*_: Any, **__: Any) -> None:
-        ends.append(time.perf_counter())
-
-    if library(model) == "xgboost":
-        from xgboost.callback import TrainingCallback
-
-        model.set_params(callbacks=[type("Clock", (TrainingCallback,), {"after_iteration": note})()])
-    model.fit(X, y, **{"callbacks": [note]} if library(model) == "lightgbm" else {})
-    return model.round_seconds_.tolist() if library(model) == "boostlib" else ends
+    """Fit, and return the time at which each round ended. scikit-learn gives only the last."""
+    timer = RoundTimer()
+    ADAPTERS[library(model)].fit(model, FitData(X, y), timer)
+    return list(timer.seconds.values())
 
 
 def count_leaves(model: Any) -> int:
-    match library(model):
-        case "boostlib":
-            return sum(tree.n_leaves for tree in model.trees_)
-        case "xgboost":
-            return sum(tree.count("leaf=") for tree in model.get_booster().get_dump())
-        case "catboost":
-            return int(model.get_tree_leaf_counts().sum())
-        case "lightgbm":
-            return sum(map(int, re.findall(r"^num_leaves=(\d+)", model.booster_.model_to_string(), re.M)))
-    trees = model.estimators_ if isinstance(model.estimators_, list) else model.estimators_.flat
-    return sum(int(tree.get_n_leaves()) for tree in trees)
+    return int(sum(ADAPTERS[library(model)].leaves(model)))
 
 
 def as_xgboost(model: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from benchmarks import catalogue
 from benchmarks.job import THREADS, Run
+from boostlib.experiments.adapters import CatBoost, LightGBM, XGBoost
 
 
 class Workload(NamedTuple):
@@ -23,28 +24,10 @@ def second_order(
     ours = shared | {"learning_rate": rate, "min_child_weight": 1, "reg_lambda": 1} | more
     runs = {
         "boostlib": Run("fit", data, f"boostlib.NewtonBoost{kind}", ours),
-        "XGBoost": Run("fit", data, f"xgboost.XGB{kind}", for_xgboost(ours)),
-        "LightGBM": Run("fit", data, f"lightgbm.LGBM{kind}", for_lightgbm(ours, classes)),
+        "XGBoost": Run("fit", data, f"xgboost.XGB{kind}", XGBoost().matched_settings(ours)),
+        "LightGBM": Run("fit", data, f"lightgbm.LGBM{kind}", LightGBM().matched_settings(ours, classes)),
     }
     return {name: runs[name] for name in ("boostlib", *peers)}
-
-
-def for_xgboost(ours: dict[str, Any]) -> dict[str, Any]:
-    """XGBoost cannot count a leaf's rows, but under squared loss their weight is their number."""
-    theirs = dict(ours)
-    theirs["min_child_weight"] = theirs.pop("min_samples_leaf", ours["min_child_weight"])
-    return theirs
-
-
-def for_lightgbm(ours: dict[str, Any], classes: int) -> dict[str, Any]:
-    # LightGBM's softmax Hessian is K/(K − 1)·p(1 − p), where the others have 2p(1 − p).
-    unit = classes / (classes - 1) / 2 if classes else 1
-    theirs = ours | {name: ours[name] * unit for name in ("learning_rate", "min_child_weight", "reg_lambda")}
-    theirs["num_leaves"] = 2 ** ours["max_depth"]
-    theirs["min_child_samples"] = theirs.pop("min_samples_leaf", 1)
-    if "subsample" in ours:
-        theirs["subsample_freq"] = 1  # without which it samples nothing
-    return theirs | {"verbose": -1}
 
 
 def with_task(task: str, runs: dict[str, Run]) -> dict[str, Run]:
@@ -85,13 +68,13 @@ def on_frame(table: str, classes: int) -> dict[str, Run]:
 def untuned(data: str, is_classes: bool) -> dict[str, Run]:
     """AutoBoost, and the peers' defaults."""
     kind, shared = "Classifier" if is_classes else "Regressor", {"n_jobs": THREADS}
-    quiet = {"thread_count": THREADS, "verbose": 0, "allow_writing_files": False}
+    quiet = {CatBoost.threads: THREADS} | CatBoost.quiet
     codes = f"{data} codes" if data.startswith("frame") else data
     return {
         "boostlib": Run("whole_fit", data, f"boostlib.AutoBoost{kind}", shared),
         "CatBoost": Run("whole_fit", codes, f"catboost.CatBoost{kind}", quiet),
-        "LightGBM": Run("whole_fit", data, f"lightgbm.LGBM{kind}", shared | {"verbose": -1}),
-        "XGBoost": Run("whole_fit", codes, f"xgboost.XGB{kind}", shared | {"enable_categorical": True}),
+        "LightGBM": Run("whole_fit", data, f"lightgbm.LGBM{kind}", shared | LightGBM.quiet),
+        "XGBoost": Run("whole_fit", codes, f"xgboost.XGB{kind}", shared | XGBoost().category_settings([])),
     }
 
 
@@ -107,7 +90,7 @@ def best_first(table: str) -> dict[str, Run]:
     return {
         "boostlib": Run("short_fit", f"table {table} plain", "boostlib.GBDTRegressor", ours),
         "LightGBM": Run(
-            "short_fit", f"table {table} plain", "lightgbm.LGBMRegressor", shared | {"verbose": -1}
+            "short_fit", f"table {table} plain", "lightgbm.LGBMRegressor", shared | LightGBM.quiet
         ),
     }
 

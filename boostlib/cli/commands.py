@@ -9,9 +9,8 @@ from typing import Any
 from boostlib import __version__
 from boostlib.cli.predict import predict
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
-from boostlib.experiments import published, tables
-from boostlib.experiments.comparison import predict_line, run_comparison
-from boostlib.experiments.records import MODEL_FILE
+from boostlib.experiments import published
+from boostlib.experiments.run import run
 from boostlib.experiments.sweeps.grid import Grid, read_grid
 from boostlib.experiments.sweeps.report import summary, write_report
 from boostlib.experiments.sweeps.sweep import run_sweep
@@ -20,6 +19,11 @@ from boostlib.experiments.wording import command_line
 from boostlib.io.files import TableOptions
 from boostlib.notebook_tools.execution import NotebookError
 from boostlib.parsing.dates import ORDERS
+
+# What several options have in common.
+_COLUMNS: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "COLUMN"}
+_MARKS: dict[str, Any] = _COLUMNS | {"metavar": "MARK", "help": "further marks for a missing value"}
+_SETS: dict[str, Any] = {"nargs": "*", "metavar": "NAME", "help": "a published set (default: all)"}
 
 
 def dispatch(argv: Sequence[str] | None) -> int:
@@ -33,33 +37,26 @@ def dispatch(argv: Sequence[str] | None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    records, files, verdict = run_comparison(
-        _data_options(arguments), arguments.output, arguments.quick, arguments.threads, arguments.template
-    )
-    rows = records[0]["data"]["rows"]
-    print(f"\n{records[0]['data']['name']}: trained on {rows['train']:,} rows, tested on {rows['test']:,}.\n")
-    print(verdict.rstrip() if verdict else tables.summary(records).to_string(), end="\n\n")
-    print(*files, sep="\n")
-    if model := next((path for path in files if path.name == MODEL_FILE), None):
-        print("\nThe chosen model is saved, refitted on all rows. To predict the rows of another file:")
-        print(predict_line(model))
+    run(_data_options(arguments), arguments.output, arguments.quick, arguments.threads, arguments.template)
     return 0
 
 
 def _sweep(arguments: argparse.Namespace) -> int:
     grid = read_grid(arguments.grid)
     folder = arguments.output / "sweeps" / grid.name
-    sweep = run_sweep(
-        grid, folder, arguments.jobs, arguments.scheduler, arguments.template, _data_options(arguments)
-    )
+    options = _data_options(arguments)
+    sweep = run_sweep(grid, folder, arguments.jobs, arguments.scheduler, arguments.template, options)
     if sweep.records:
-        files = write_report(sweep)
-        print("", summary(sweep), "", *files, sep="\n")
+        print("", summary(sweep), "", sep="\n", flush=True)
+        print(*write_report(sweep), sep="\n")
+    if sweep.late_errors:
+        heading = "\nThese notebooks failed after saving their records, which are ranked with the rest:"
+        print(heading, *sweep.late_errors, sep="\n  ", file=sys.stderr)
     if sweep.failures:
         count = len(sweep.failures)
         heading = f"\n{count} of {count + len(sweep.records)} points failed, and will run again next time:"
         print(heading, *sweep.failures, sep="\n  ", file=sys.stderr)
-    return 1 if sweep.failures else 0
+    return 1 if sweep.failures or sweep.late_errors else 0
 
 
 def _predict(arguments: argparse.Namespace) -> int:
@@ -67,42 +64,6 @@ def _predict(arguments: argparse.Namespace) -> int:
         **{name: value for name, value in vars(arguments).items() if hasattr(TableOptions, name)}
     )
     return predict(arguments.model.expanduser(), arguments.file.expanduser(), arguments.id, options)
-
-
-def _add_file_options(add: Callable[..., Any], unless_given: str) -> None:
-    """How a table's file is written."""
-    add(
-        "--decimal",
-        choices=(".", ","),
-        metavar="MARK",
-        help="the decimal mark, . or , (default: from the file)",
-    )
-    add("--encoding", metavar="NAME", help="the text's encoding, such as cp1252 (default: UTF-8)")
-    add("--sheet", metavar="NAME", help="the workbook's sheet (default: the one with the table)")
-    add(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help=f"whether there is one (default: {unless_given})",
-    )
-    add("--dates", choices=ORDERS, help=f"the order of day, month and year (default: {unless_given})")
-
-
-def _add_predict(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("model", type=Path, metavar="MODEL", help="a file from save_model, or the folder of `boostlib run`")
-    add("file", type=Path, metavar="FILE", help="the new rows (CSV, Excel, Parquet)")
-    several: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
-    add(
-        "--id",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column to copy to the output; repeat it for more",
-    )
-    add("--drop", **several, metavar="COLUMN", help="columns to leave out, if the others count by position")
-    add("--missing", **several, metavar="MARK", help="further marks for a missing value")
-    _add_file_options(add, unless_given="as in training")
-    parser.set_defaults(command=_predict)
 
 
 def _experiments(arguments: argparse.Namespace) -> int:
@@ -143,71 +104,80 @@ def _count(text: str) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    shared = argparse.ArgumentParser(add_help=False)
-    add = shared.add_argument
-    add(
-        "--output",
-        type=Path,
-        default=Path("results"),
-        metavar="DIR",
-        help="where to write (default: results)",
-    )
-    add("--template", type=Path, metavar="FILE", help="your edited copy of the notebook to execute")
-    add = shared.add_argument_group("your own data (default: MNIST)").add_argument
-    add(
-        "--data",
-        metavar="PATH",
-        help="a table (CSV, Excel, Parquet), an IDX folder, Kaggle's digit files, or a name such as sample:adult",
-    )
-    add("--target", metavar="COLUMN", help="the column to predict; without a header, its position from 1")
-    add("--task", choices=("classification", "regression"), help="default: judged from the target")
-    add("--drop", action="extend", nargs="+", metavar="COLUMN", help="columns to leave out")
-    add("--text", action="extend", nargs="+", metavar="COLUMN", help="columns to read as categories")
-    _add_file_options(add, unless_given="from the file")
-    add("--missing", action="extend", nargs="+", metavar="MARK", help="further marks for a missing value")
-    add(
-        "--keep", action="extend", nargs="+", metavar="COLUMN", help="columns that only look like identifiers"
-    )
-    add = shared.add_argument_group("a table's test rows (default: a random fifth)").add_argument
-    add("--time", metavar="COLUMN", help="test on the latest rows by this column")
-    add("--group", metavar="COLUMN", help="test on whole groups, such as patients, that training never saw")
-    add("--test", metavar="FILE", help="test on the rows of this file")
-
     parser = argparse.ArgumentParser(prog="boostlib", description="A reproducible workbook on boosting.")
     parser.add_argument("--version", action="version", version=f"boostlib {__version__}")
     commands = parser.add_subparsers(title="commands", required=True)
 
-    run = commands.add_parser(
-        "run",
-        parents=[shared],
-        help="compare the boosters on MNIST, or find and save the best for your table (--data)",
+    def command(
+        name: str, action: Callable[[argparse.Namespace], int], summary: str
+    ) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=summary)
+        own.set_defaults(command=action)
+        return own
+
+    own = command(
+        "run", _run, "compare the boosters on MNIST, or find and save the best for your table (--data)"
     )
-    run.add_argument("--quick", action="store_true", help="few rows and rounds, saved apart from a full run")
-    run.add_argument("--threads", type=_count, metavar="N", help="default: all cores")
-    run.set_defaults(command=_run)
+    _add_training_options(own)
+    own.add_argument("--quick", action="store_true", help="few rows and rounds, saved apart from a full run")
+    own.add_argument("--threads", type=_count, metavar="N", help="default: all cores")
 
-    sweep = commands.add_parser("sweep", parents=[shared], help="run or resume a parameter sweep")
-    sweep.add_argument("grid", type=Path, help="a TOML file, such as notebooks/experiments/example.toml")
-    where = sweep.add_mutually_exclusive_group()
-    where.add_argument(
-        "--jobs", type=_count, metavar="N", help="most points at once (default: fill the cores)"
-    )
-    where.add_argument("--scheduler", metavar="ADDRESS", help="run the points on this Dask cluster")
-    sweep.set_defaults(command=_sweep)
+    own = command("sweep", _sweep, "run or resume a parameter sweep")
+    _add_training_options(own)
+    own.add_argument("grid", type=Path, help="a TOML file, such as notebooks/experiments/example.toml")
+    add = own.add_mutually_exclusive_group().add_argument
+    add("--jobs", type=_count, metavar="N", help="most points at once (default: fill the cores)")
+    add("--scheduler", metavar="ADDRESS", help="run the points on this Dask cluster")
 
-    _add_predict(commands.add_parser("predict", help="print a saved model's predictions for a file, as CSV"))
+    add = command("predict", _predict, "print a saved model's predictions for a file, as CSV").add_argument
+    add("model", type=Path, metavar="MODEL", help="a file from save_model, or the folder of `boostlib run`")
+    add("file", type=Path, metavar="FILE", help="the new rows (CSV, Excel, Parquet)")
+    copied = "a column to copy to the output; repeat it for more"
+    add("--id", action="append", default=[], metavar="COLUMN", help=copied)
+    add("--drop", **_COLUMNS, default=[], help="columns to leave out, if the others count by position")
+    add("--missing", **_MARKS, default=[])
+    _add_file_options(add, default="as in training")
 
-    sets = argparse.ArgumentParser(add_help=False)
-    sets.add_argument("names", nargs="*", metavar="NAME", help="a published set (default: all)")
-    experiments = commands.add_parser("experiments", parents=[sets], help="regenerate the published records")
-    experiments.add_argument("--missing", action="store_true", help="keep records that other code made")
-    experiments.set_defaults(command=_experiments)
-    verify = commands.add_parser("verify", parents=[sets], help="rerun the published records and compare")
-    verify.set_defaults(command=_verify)
+    add = command("experiments", _experiments, "regenerate the published records").add_argument
+    add("names", **_SETS)
+    add("--missing", action="store_true", help="keep records that other code made")
+    command("verify", _verify, "rerun the published records and compare").add_argument("names", **_SETS)
 
-    init = commands.add_parser(
-        "init", help="copy the chapters and the manual into a folder, overwriting nothing"
-    )
-    init.add_argument("folder", type=Path, metavar="DIR")
-    init.set_defaults(command=_init)
+    own = command("init", _init, "copy the chapters and the manual into a folder, overwriting nothing")
+    own.add_argument("folder", type=Path, metavar="DIR")
     return parser
+
+
+def _add_training_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `run` and `sweep` share."""
+    add = parser.add_argument
+    add("--output", type=Path, default="results", metavar="DIR", help="where to write (default: results)")
+    add("--template", type=Path, metavar="FILE", help="your edited copy of the notebook to execute")
+
+    add = parser.add_argument_group("your own data (default: MNIST)").add_argument
+    sources = (
+        "a table (CSV, Excel, Parquet), an IDX folder, Kaggle's digit files, or a name such as sample:adult"
+    )
+    add("--data", metavar="PATH", help=sources)
+    add("--target", metavar="COLUMN", help="the column to predict; without a header, its position from 1")
+    add("--task", choices=("classification", "regression"), help="default: judged from the target")
+    add("--drop", **_COLUMNS, help="columns to leave out")
+    add("--text", **_COLUMNS, help="columns to read as categories")
+    _add_file_options(add, default="from the file")
+    add("--missing", **_MARKS)
+    add("--keep", **_COLUMNS, help="columns that only look like identifiers")
+
+    add = parser.add_argument_group("a table's test rows (default: a random fifth)").add_argument
+    add("--time", metavar="COLUMN", help="test on the latest rows by this column")
+    add("--group", metavar="COLUMN", help="test on whole groups, such as patients, that training never saw")
+    add("--test", metavar="FILE", help="test on the rows of this file")
+
+
+def _add_file_options(add: Callable[..., Any], default: str) -> None:
+    """Add the options that say how a table's file is written. `default` says what happens without them."""
+    mark = "the decimal mark, . or , (default: from the file)"
+    add("--decimal", choices=(".", ","), metavar="MARK", help=mark)
+    add("--encoding", metavar="NAME", help="the text's encoding, such as cp1252 (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="the workbook's sheet (default: the one with the table)")
+    add("--header", action=argparse.BooleanOptionalAction, help=f"whether there is one (default: {default})")
+    add("--dates", choices=ORDERS, help=f"the order of day, month and year (default: {default})")

@@ -2,20 +2,23 @@
 
 import ast
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from boostlib.datasets import Dataset
 from boostlib.estimators.parameters import FLAG, NONE, POSITIVE, Kind, check_kinds, integer, number, parameter
-from boostlib.experiments.models import PEERS, import_peer, new_model, with_settings
+from boostlib.experiments.adapters import Adapter
+from boostlib.experiments.models import adapter_of, new_model, peer_version, with_settings
 from boostlib.experiments.records import software
 from boostlib.model_selection import folds, hold_out
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """A model with its settings, and how the rows are divided for it. docs/sweeps.md explains each field."""
+
     model: str = parameter("newton", Kind("a name", lambda value: isinstance(value, str)))
     settings: dict[str, Any] = field(default_factory=dict)  # whatever differs from the model's defaults
     n_train: int | None = parameter(None, integer(2) | NONE)  # None: every row that validation leaves
@@ -25,8 +28,8 @@ class Experiment:
     random_state: int = parameter(0, integer(0))  # draws the split, and seeds the model
     n_jobs: int = parameter(1, integer(1))
     folds: int | None = parameter(None, integer(2) | NONE)  # in place of one held-out share
-    fold: int = parameter(0, integer(0))  # the one to score
-    # Of the processor, after which no round begins.
+    fold: int = parameter(0, integer(0))  # the fold to score
+    # The processor seconds after which no round begins.
     max_seconds: float | None = parameter(None, POSITIVE | NONE)
 
     def __post_init__(self) -> None:
@@ -46,13 +49,13 @@ class Experiment:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """As a record and the template take them: without the folds and the time limit, unless they are used."""
+        """The fields as a record and the template take them. Folds and the time limit appear only if they are used."""
         unused = ([] if self.folds else ["folds", "fold"]) + ([] if self.max_seconds else ["max_seconds"])
         return {name: value for name, value in asdict(self).items() if name not in unused}
 
     @classmethod
     def from_flat(cls, parameters: Mapping[str, Any]) -> "Experiment":
-        """Take every name that is not an experiment's own as a setting of the model."""
+        """Make an experiment from a grid's names. Each that is no field of this class is a setting of the model."""
         own = {item.name for item in fields(cls)} - {"settings"}
         settings = {name: value for name, value in sorted(parameters.items()) if name not in own}
         return cls(settings=settings, **{name: parameters[name] for name in own & parameters.keys()})
@@ -63,13 +66,15 @@ class Experiment:
 
     @property
     def model_settings(self) -> dict[str, Any]:
-        threads = "thread_count" if self.model == "catboost" else "n_jobs"
-        return self.settings | {"random_state": self.random_state, threads: self.n_jobs}
+        return self.settings | {"random_state": self.random_state, self.adapter.threads: self.n_jobs}
+
+    @property
+    def adapter(self) -> Adapter:
+        return adapter_of(self.model)
 
     def software(self) -> dict[str, str]:
         """The versions that can change this experiment's result."""
-        peer = {PEERS[self.model]: import_peer(self.model).__version__} if self.model in PEERS else {}
-        return software() | peer
+        return software() | peer_version(self.model)
 
     def sizes(self, dataset: Dataset) -> tuple[int, int]:
         """Return the numbers of training and validation rows."""
@@ -81,21 +86,24 @@ class Experiment:
         return self.parts(dataset)[:2]
 
     def parts(self, dataset: Dataset) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
-        """`split`, and the rows that early stopping watches. A fold's score is fair, because they are others."""
+        """Return the training rows, the validation rows, and the rows that early stopping scores.
+
+        With folds, the last come out of the fold's training rows, so that its validation rows choose nothing.
+        """
         groups, seed = dataset.groups(), self.random_state
         if self.folds:
             own, scored = self._fold(dataset, self.folds)
             share = self.validation if self.stops_early else 0
-            left, watched = (own[rows] for rows in hold_out(groups[own], share, seed, dataset.by_time))
+            left, stopping = (own[rows] for rows in hold_out(groups[own], share, seed, dataset.by_time))
         else:
             left, scored = hold_out(groups, self.validation, seed, dataset.by_time)
-            watched = scored
+            stopping = scored
         if (self.n_train or 2) > len(left):
             raise ValueError(
                 f"n_train is {self.n_train}, but validation leaves {len(left)} rows of {dataset.name}."
             )
         train = np.sort(left[: self.n_train])
-        return slice(None) if len(train) == len(dataset.X) else train, np.sort(scored), np.sort(watched)
+        return slice(None) if len(train) == len(dataset.X) else train, np.sort(scored), np.sort(stopping)
 
     def _fold(self, dataset: Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
         labels = dataset.positions() if dataset.classes else None
@@ -103,26 +111,6 @@ class Experiment:
         if len(found) < count:
             raise ValueError(f"folds is {count}, but {dataset.name} can be cut into only {len(found)}.")
         return found[self.fold]
-
-
-@dataclass(frozen=True)
-class Repetition:
-    """The splits on which each setting of a sweep runs."""
-
-    repeats: int = 1
-    folds: int | None = None
-
-    @property
-    def size(self) -> int:
-        return self.repeats * (self.folds or 1)
-
-    def of(self, parameters: Mapping[str, Any]) -> list[Experiment]:
-        first = Experiment.from_flat({**parameters, "folds": self.folds})
-        return [
-            replace(first, random_state=first.random_state + repeat, fold=fold)
-            for repeat in range(self.repeats)
-            for fold in range(self.folds or 1)
-        ]
 
 
 def notebook_parameters(namespace: Mapping[str, Any]) -> dict[str, Any]:

@@ -59,7 +59,18 @@ def errors(records: Sequence[Record]) -> None:
 
 
 def learning_curves(records: Sequence[Record], metric: str, labels: Sequence[str] | None = None) -> None:
-    """`metric`, such as "test_error", by round and by second. Without `labels`, each model has its style."""
+    """Draw each record's score by round and by second of training, in a new Matplotlib figure.
+
+    Parameters
+    ----------
+    records : sequence of dict
+        Records, as from `read_records` or `published_records`.
+    metric : str
+        One of the records' curves: ``"validation_"`` or ``"test_"``, followed by ``"error"``, ``"log_loss"``,
+        ``"rmse"`` or ``"mae"``.
+    labels : sequence of str, default=None
+        A name for each record. By default a curve has its model's name and colour.
+    """
     by_round, by_second = panels(2, height=3.4, sharey=True)
     for place, record in enumerate(records):
         curves = record["curves"]

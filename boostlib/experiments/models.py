@@ -1,4 +1,4 @@
-"""The models that an experiment can name, and the checks on their settings."""
+"""The models that an experiment can name, the checks on their settings, and a table in the form that each takes."""
 
 import difflib
 import importlib
@@ -10,11 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.preprocessing import FunctionTransformer
 
 import boostlib
 from boostlib.datasets.dataset import Features, as_floats
+from boostlib.experiments.adapters import (
+    Adapter,
+    AutoBoost,
+    Booster,
+    CatBoost,
+    LightGBM,
+    ScikitLearn,
+    XGBoost,
+)
 from boostlib.experiments.presets import jittered_leaves, stroke_leaves, vector_leaves
 
 TITLES = {
@@ -31,93 +39,40 @@ TITLES = {
     "forest": "random forest",
 }
 PRESETS = {"vector": vector_leaves, "jittered": jittered_leaves, "strokes": stroke_leaves}
-PEERS = {"xgboost": "xgboost", "lightgbm": "lightgbm", "catboost": "catboost", "forest": "sklearn"}  # modules
-# LightGBM accepts any keyword, misspelt or not, so we list the useful ones that its signature leaves out.
-_LIGHTGBM = {
-    "max_bin": 255,
-    "colsample_bynode": 1.0,
-    "extra_trees": False,
-    "force_col_wise": False,
-    "early_stopping_rounds": None,
-    "cat_smooth": 10.0,
-    "cat_l2": 10.0,
-    "min_data_per_group": 100,
-    "verbose": -1,
-}
+PEERS = {"xgboost": XGBoost(), "lightgbm": LightGBM(), "catboost": CatBoost(), "forest": ScikitLearn()}
+_PREFIXES = {"gbdt": "GBDT", "adaboost": "AdaBoost", "newton": "NewtonBoost", "auto": "AutoBoost"}
+
+
+def adapter_of(name: str) -> Adapter:
+    return PEERS.get(name) or (AutoBoost() if name == "auto" else Booster())
 
 
 def new_model(name: str, task: str) -> Any:
     """Return the unfitted model with its default settings. Importance means total gain, except in CatBoost."""
     kind = "Classifier" if task == "classification" else "Regressor"
-    match name:
-        case "gbdt":
-            return getattr(boostlib, "GBDT" + kind)()
-        case "adaboost":
-            return getattr(boostlib, "AdaBoost" + kind)()
-        case "newton":
-            return getattr(boostlib, "NewtonBoost" + kind)(importance_type="total_gain")
-        case "auto":
-            return getattr(boostlib, "AutoBoost" + kind)()
-        case _ if name in PRESETS and task == "classification":
-            return PRESETS[name]().set_params(importance_type="total_gain")
-        case _ if name in PRESETS:
-            raise ValueError(f"The model {name!r} has a weight per class, so it cannot do regression.")
-        case "xgboost":
-            return getattr(import_peer(name), "XGB" + kind)(importance_type="total_gain")
-        case "lightgbm":
-            return getattr(import_peer(name), "LGBM" + kind)(importance_type="gain", **_LIGHTGBM)
-        case "catboost":
-            return getattr(import_peer(name), "CatBoost" + kind)(verbose=False, allow_writing_files=False)
-        case "forest":
-            return RandomForestClassifier() if task == "classification" else RandomForestRegressor()
-    raise unknown("model", name, TITLES)
+    if name in _PREFIXES:
+        model = getattr(boostlib, _PREFIXES[name] + kind)()
+        return model.set_params(importance_type="total_gain") if name == "newton" else model
+    if peer := PEERS.get(name):
+        return getattr(_import_peer(name, peer.module), peer.prefix + kind)(**peer.defaults, **peer.quiet)
+    if name not in PRESETS:
+        raise unknown("model", name, TITLES)
+    if task != "classification":
+        raise ValueError(f"The model {name!r} has a weight per class, so it cannot do regression.")
+    return PRESETS[name]().set_params(importance_type="total_gain")
 
 
-def as_input(X: Features, name: str, settings: Mapping[str, Any]) -> Features:
-    """A table as the model takes it, column for column. boostlib's models take it as it is.
-
-    The peers refuse dates, and some characters in names. Those that cannot split on categories get their codes.
-    """
-    if name == "xgboost" and isinstance(X, np.ndarray):  # images, on which few bins are then much quicker
-        return csr_matrix(X, dtype=np.float32)
-    if name not in PEERS or not isinstance(X, pd.DataFrame):
-        return X
-    only_numbers = name == "forest" or settings.get("tree_method") == "exact"
-    columns = {}
-    for place, (_, column) in enumerate(X.items()):
-        if column.dtype == "category" and name == "catboost":  # it refuses a missing category
-            columns[f"f{place}"] = column.cat.codes.astype("category")
-        elif column.dtype == "category" and not only_numbers:
-            columns[f"f{place}"] = column.cat.rename_categories(range(len(column.cat.categories)))
-        else:
-            columns[f"f{place}"] = as_floats(column)
-    return pd.DataFrame(columns)
+def peer_version(name: str) -> dict[str, str]:
+    """The version of a peer's package, under the package's name. Our own models have none."""
+    if name not in PEERS:
+        return {}
+    package = PEERS[name].module.partition(".")[0]
+    return {package: _import_peer(name, package).__version__}
 
 
-def input_step(X: Features, name: str, settings: Mapping[str, Any]) -> FunctionTransformer:
-    """`as_input` as a step of a pipeline. It takes X's columns by name, and numbers categories as they are in X."""
-    like = X[:0].copy() if isinstance(X, pd.DataFrame) else None
-    return FunctionTransformer(_as_input_like, kw_args={"like": like, "name": name, "settings": settings})
-
-
-def _as_input_like(X: Any, like: pd.DataFrame | None, name: str, settings: Mapping[str, Any]) -> Features:
-    if like is not None:
-        X = X[like.columns]
-        for label, column in like.select_dtypes("category").items():
-            X[label] = X[label].astype("category").cat.set_categories(column.cat.categories)
-    return as_input(X, name, settings)
-
-
-def for_categories(name: str, X: Features) -> dict[str, Any]:
-    """The settings with which a model splits on the categories of its `as_input`."""
-    names = list(X.select_dtypes("category")) if isinstance(X, pd.DataFrame) else []
-    needed: dict[str, Any] = {"xgboost": {"enable_categorical": True}, "catboost": {"cat_features": names}}
-    return needed.get(name, {}) if names else {}
-
-
-def import_peer(name: str) -> ModuleType:
+def _import_peer(name: str, module: str) -> ModuleType:
     try:
-        return importlib.import_module(PEERS[name])
+        return importlib.import_module(module)
     except ImportError as error:
         extra = "catboost" if name == "catboost" else "peers"
         raise ValueError(f"The model {name!r} needs `pip install 'boostlib[{extra}]'` ({error}).") from None
@@ -136,6 +91,47 @@ def with_settings(model: Any, settings: Mapping[str, Any]) -> Any:
 
 
 def unknown(what: str, name: object, known: Collection[str]) -> ValueError:
+    """The error for a `name` that is not among the `known`, with the nearest of those if one is near."""
     close = difflib.get_close_matches(str(name), known, n=1)
     hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
     return ValueError(f"Unknown {what} {name!r}. {hint}")
+
+
+def as_input(X: Features, name: str, settings: Mapping[str, Any]) -> Features:
+    """X as the model `name` takes it, column for column. boostlib's models take it as it is.
+
+    The peers refuse dates, and some characters in names, so dates become numbers and columns are numbered.
+    """
+    if name not in PEERS:
+        return X
+    if isinstance(X, np.ndarray):
+        return csr_matrix(X, dtype=np.float32) if PEERS[name].wants_sparse_images else X
+    form, columns = PEERS[name].category_form(settings), {}
+    for place, (_, column) in enumerate(X.items()):
+        if column.dtype != "category" or form == "numbers":
+            columns[f"f{place}"] = as_floats(column)
+        elif form == "codes":
+            columns[f"f{place}"] = column.cat.codes.astype("category")
+        else:
+            columns[f"f{place}"] = column.cat.rename_categories(range(len(column.cat.categories)))
+    return pd.DataFrame(columns)
+
+
+def for_categories(name: str, X: Features) -> dict[str, Any]:
+    """The settings with which the model `name` splits on the categories of X, which comes from `as_input`."""
+    names = list(X.select_dtypes("category")) if isinstance(X, pd.DataFrame) else []
+    return adapter_of(name).category_settings(names) if names else {}
+
+
+def input_step(X: Features, name: str, settings: Mapping[str, Any]) -> FunctionTransformer:
+    """`as_input` as a step of a pipeline. It takes X's columns by name, and numbers categories as they are in X."""
+    empty = X[:0].copy() if isinstance(X, pd.DataFrame) else None
+    return FunctionTransformer(_aligned_input, kw_args={"empty": empty, "name": name, "settings": settings})
+
+
+def _aligned_input(X: Any, empty: pd.DataFrame | None, name: str, settings: Mapping[str, Any]) -> Features:
+    if empty is not None:
+        X = X[empty.columns]
+        for label, column in empty.select_dtypes("category").items():
+            X[label] = X[label].astype("category").cat.set_categories(column.cat.categories)
+    return as_input(X, name, settings)

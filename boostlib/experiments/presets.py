@@ -1,7 +1,6 @@
-"""Settings that were chosen on a validation split of the MNIST training images. Chapter 15."""
+"""Unfitted classifiers whose settings were chosen on a validation split of MNIST. Chapters 15 and 17."""
 
-from boostlib.estimators.adaboost import AdaBoostClassifier
-from boostlib.estimators.newton_classifier import NewtonBoostClassifier
+from boostlib import AdaBoostClassifier, NewtonBoostClassifier
 from boostlib.experiments.augmentation.image_boosting import StrokeBoostClassifier
 from boostlib.experiments.augmentation.jitter import JitterBoostClassifier
 
@@ -11,6 +10,15 @@ def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:
 
     It knows nothing of images, so it takes any feature matrix. Its raw scores grow huge, so it learns a
     temperature for its probabilities.
+
+    Parameters
+    ----------
+    random_state : int, default=0
+        Seeds the model's random draws.
+
+    Returns
+    -------
+    NewtonBoostClassifier
     """
     return NewtonBoostClassifier(
         multi_strategy="multi_output_tree",
@@ -31,20 +39,50 @@ def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:
 
 
 def jittered_leaves(random_state: int = 0) -> JitterBoostClassifier:
-    """Vector leaves on the rows and on copies that vary as their neighbours do. It too knows nothing of images."""
+    """Vector leaves on the rows and on copies that vary as their neighbours do. It takes any feature matrix.
+
+    Parameters
+    ----------
+    random_state : int, default=0
+        Seeds the model's random draws.
+
+    Returns
+    -------
+    JitterBoostClassifier
+    """
     model = JitterBoostClassifier(**vector_leaves(random_state).get_params())
     return model.set_params(n_estimators=1000, learning_rate=0.4, subsample=0.12, copies=6)
 
 
 def stroke_leaves(random_state: int = 0) -> StrokeBoostClassifier:
-    """Vector leaves on the stroke features of square images of handwriting."""
+    """Vector leaves on the stroke features of square images of handwriting, given as rows of pixels.
+
+    Parameters
+    ----------
+    random_state : int, default=0
+        Seeds the model's random draws.
+
+    Returns
+    -------
+    StrokeBoostClassifier
+    """
     model = StrokeBoostClassifier(**vector_leaves(random_state).get_params())
     model.set_params(n_estimators=1000, learning_rate=0.3, max_depth=8, min_samples_leaf=20)
     return model.set_params(tilt=0.15, copies=2, subsample=0.03)
 
 
 def real_votes(random_state: int = 0) -> AdaBoostClassifier:
-    """AdaBoost.MH on trees of depth 7, with coarse bins and a few features at each node. It takes any matrix."""
+    """AdaBoost.MH on trees of depth 7, with coarse bins and a few features at each node. It takes any matrix.
+
+    Parameters
+    ----------
+    random_state : int, default=0
+        Seeds the model's random draws.
+
+    Returns
+    -------
+    AdaBoostClassifier
+    """
     return AdaBoostClassifier(
         algorithm="MH",
         n_estimators=1400,

@@ -27,7 +27,7 @@ from boostlib.experiments.records import (
 from boostlib.experiments.scores import loss_of
 from boostlib.experiments.sweeps.grid import Grid, read_grid
 from boostlib.experiments.sweeps.search import Search, Trial
-from boostlib.experiments.training import check, retrain, train
+from boostlib.experiments.training import check, retrain, rounded, train
 from boostlib.resources import resource
 
 GRIDS = resource("notebooks/experiments/published")
@@ -36,12 +36,12 @@ RECORDS = resource("data/results")
 
 @dataclass(frozen=True)
 class Entry:
-    """What one record is of: a point, or the winner of a search."""
+    """What one published record describes: a point of the grid, or the winner of a search."""
 
     data: str  # the data set's name in the grid
-    point: Experiment  # of a search, any of its points
+    point: Experiment  # for a search, any one of its points
     search: Search | None = None
-    terms: str = ""  # of the search: its space, budget and metric
+    terms: str = ""  # a digest of the search's space, budget and metric
 
     @property
     def identity(self) -> str:
@@ -54,7 +54,7 @@ class Entry:
 
 
 def set_names() -> list[str]:
-    """A set that takes its settings from another comes after it."""
+    """The names of the sets. One that takes its settings from another comes after that one."""
     grids = map(read_grid, GRIDS.glob("*.toml"))
     return [grid.name for grid in sorted(grids, key=lambda grid: (bool(grid.shortlist), grid.name))]
 
@@ -66,7 +66,18 @@ def published_grid(name: str) -> Grid:
 
 
 def published_records(name: str) -> list[Record]:
-    """Return the records of a set, in the order of its grid."""
+    """Read a set of the records that ship with boostlib.
+
+    Parameters
+    ----------
+    name : str
+        The set, such as ``"comparison"``. docs/experiments.md lists them.
+
+    Returns
+    -------
+    list of dict
+        The records, in the order of the set's grid.
+    """
     return [read_record(path) for path in plan(published_grid(name))]
 
 
@@ -89,14 +100,11 @@ def plan(grid: Grid) -> dict[Path, Entry]:
 def _points(grid: Grid) -> list[Experiment]:
     if not grid.shortlist:
         return grid.experiments
+    source, count, changes = grid.shortlist
     return [
-        Experiment.from_flat(
-            flat_parameters(record["parameters"]) | trial["setting"] | grid.shortlist.changes
-        )
-        for record in published_records(grid.shortlist.of)
-        for trial in sorted(record["search"]["trials"], key=lambda trial: trial["loss"])[
-            : grid.shortlist.best
-        ]
+        Experiment.from_flat(flat_parameters(record["parameters"]) | trial["setting"] | changes)
+        for record in published_records(source)
+        for trial in sorted(record["search"]["trials"], key=lambda trial: trial["loss"])[:count]
     ]
 
 
@@ -110,7 +118,7 @@ def _digest(text: str) -> str:
 
 
 def _identity(parameters: dict[str, Any]) -> str:
-    """Threads change the times, but not the trees."""
+    """The `parameters` as text, without the threads, which change the times but not the trees."""
     return json.dumps(parameters | {"n_jobs": None}, sort_keys=True)
 
 
@@ -126,7 +134,12 @@ def regenerate(grid: Grid, only_missing: bool = False) -> None:
             print(f"{grid.name}/{path.name}: finished already", file=sys.stderr)
         else:
             print(f"{grid.name}/{path.name}: training", file=sys.stderr)
-            save_record(path, _fresh(entry, grid, dataset))
+            record = (
+                _winner(entry, grid, dataset) if entry.search else train(entry.point, dataset, progress=True)
+            )
+            if entry.search or dataset.task == "regression":
+                record.pop("test", None)  # the predictions would be most of the file
+            save_record(path, record)
     set_aside(RECORDS / grid.name, sorted(path.name for path in strays(grid)))
 
 
@@ -135,24 +148,13 @@ def verify(grid: Grid) -> bool:
     datasets, agree = _datasets(grid), True
     for path, entry in plan(grid).items():
         dataset = datasets[entry.data]
-        if not (record := _stored(path, entry, dataset)):
-            fault = "no record of these parameters and data"
-        elif changed := differences(
-            record, retrain(record, dataset, progress=True, n_jobs=entry.point.n_jobs)
-        ):
-            fault = f"differs in {', '.join(changed)}"
-        else:
-            fault = ""
+        fault = "no record of these parameters and data"
+        if record := _stored(path, entry, dataset):
+            changed = differences(record, retrain(record, dataset, progress=True, n_jobs=entry.point.n_jobs))
+            fault = f"differs in {', '.join(changed)}" if changed else ""
         print(f"{grid.name}/{path.name}: {fault or 'reproduced'}", flush=True)
         agree &= not fault
     return agree
-
-
-def _fresh(entry: Entry, grid: Grid, dataset: Dataset) -> Record:
-    record = _winner(entry, grid, dataset) if entry.search else train(entry.point, dataset, True)
-    if entry.search or dataset.task == "regression":
-        record.pop("test", None)  # the predictions would be most of the file
-    return record
 
 
 def _winner(entry: Entry, grid: Grid, dataset: Dataset) -> Record:
@@ -170,12 +172,8 @@ def _winner(entry: Entry, grid: Grid, dataset: Dataset) -> Record:
     best = records[int(np.argmin([trial.loss for trial in trials]))]
     winner = retrain(best, dataset, score_test=entry.point.score_test)
     log = [
-        {
-            "setting": trial.setting,
-            "loss": float(f"{trial.loss:.6g}"),
-            "cpu_seconds": record["cost"]["cpu_seconds"],
-        }
-        for trial, record in zip(trials, records, strict=True)
+        {"setting": trial.setting, "loss": rounded(trial.loss, 6), "cpu_seconds": own["cost"]["cpu_seconds"]}
+        for trial, own in zip(trials, records, strict=True)
     ]
     return winner | {"search": {"terms": entry.terms, "trials": log}}
 
@@ -219,9 +217,7 @@ def _datasets(grid: Grid) -> dict[str, Dataset]:
 
 
 def _stored(path: Path, entry: Entry, dataset: Dataset) -> Record | None:
-    if not path.exists():
-        return None
-    record = read_record(path)
-    return (
-        record if entry.is_described_by(record) and record["data"]["checksum"] == dataset.checksum else None
-    )
+    """The record at `path`, if there is one and it is of this `entry` and `dataset`."""
+    record = read_record(path) if path.exists() else None
+    is_current = record and entry.is_described_by(record) and record["data"]["checksum"] == dataset.checksum
+    return record if is_current else None

@@ -25,8 +25,8 @@ Record = dict[str, Any]
 VERSION = 1
 MODEL_FILE, VERDICT_FILE = "model.json", "verdict.txt"  # which a run leaves beside its records
 SUPERSEDED = "superseded"
-_ORIGIN = ".origin"  # whose folder this is
-_WRITTEN = ".written"  # which result it holds, and a sum of each file as boostlib left it
+_ORIGIN = ".origin"  # says which sweep owns the folder
+_WRITTEN = ".written"  # the digest of the folder's result, and a checksum of each file as boostlib left it
 
 
 def record_text(record: Record) -> str:
@@ -43,6 +43,12 @@ def save_record(path: str | os.PathLike[str], record: Record) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     set_aside(path.parent, [path.name])
     write_atomically(path, text)
+
+
+def save_records(folder: str | os.PathLike[str], records: Iterable[Record]) -> None:
+    """Write the records of a comparison, each under its model's name."""
+    for record in records:
+        save_record(Path(folder, f"{record['parameters']['model']}.json"), record)
 
 
 def save_answer(folder: Path, verdict: str, model: Any) -> None:
@@ -63,7 +69,18 @@ def read_record(path: Path) -> Record:
 
 
 def read_records(folder: str | os.PathLike[str]) -> list[Record]:
-    """Return the whole records under `folder`, in the order of their paths."""
+    """Read the records of a run or a sweep whole, as `tables` and `figures` take them.
+
+    Parameters
+    ----------
+    folder : str or path
+        The folder to search, with its subfolders. Those named ``superseded`` are skipped.
+
+    Returns
+    -------
+    list of dict
+        The records, in the order of their paths. docs/experiments.md lists their fields.
+    """
     paths = sorted(Path(folder).rglob("*.json"))
     paths = [path for path in paths if SUPERSEDED not in path.relative_to(folder).parts]
     records = [read_record(path) for path in paths if not _is_saved_model(path)]
@@ -78,7 +95,18 @@ def _is_saved_model(path: Path) -> bool:
 
 
 def load_records(folder: str | os.PathLike[str]) -> pd.DataFrame:
-    """Return one row for each record under `folder`: parameters, metrics, times, sizes and provenance."""
+    """Read the records of a run or a sweep into one table.
+
+    Parameters
+    ----------
+    folder : str or path
+        The folder to search, as in `read_records`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each record, with its parameters, metrics, sizes and times, and checksums of its data and code.
+    """
     return as_frame(read_records(folder))
 
 
@@ -112,14 +140,25 @@ def unpack(text: str) -> np.ndarray:
 
 
 def labels_and_predictions(record: Record) -> tuple[np.ndarray, np.ndarray]:
-    """Return the truth and the prediction for each test row. Classes are positions in `data["classes"]`."""
+    """Unpack the truth and the prediction for each test row.
+
+    Parameters
+    ----------
+    record : dict
+        A record whose test rows were scored.
+
+    Returns
+    -------
+    labels, predictions : ndarray of shape (n_test_rows,)
+        Numbers in regression. A class is its position in ``record["data"]["classes"]``.
+    """
     if "test" not in record:
         raise ValueError("This record has no test predictions. Set score_test = true for the final settings.")
     return unpack(record["test"]["labels"]), unpack(record["test"]["predictions"])
 
 
 def software() -> dict[str, str]:
-    """The versions that can change a result. `code` is a sum of boostlib's source, released or not."""
+    """The versions that can change a result. `code` is a checksum of boostlib's source, released or not."""
     package = Path(__file__).parents[1]
     digest = hashlib.sha256()
     for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py")):
@@ -129,11 +168,11 @@ def software() -> dict[str, str]:
 
 
 def digest(value: Any) -> str:
-    """Name plain values by their content."""
+    """A short checksum of any value that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def claim(folder: Path, origin: Mapping[str, Any]) -> Path:
+def claim_folder(folder: Path, origin: Mapping[str, Any]) -> Path:
     """Return `folder`, or a neighbour named after `origin` if another origin had it first."""
     neighbour = folder.with_name(f"{folder.name}-{digest(origin)[:8]}")
     text = json.dumps(origin, sort_keys=True) + "\n"
@@ -166,8 +205,11 @@ def set_aside(folder: Path, names: Iterable[str]) -> None:
     print(f"Kept the earlier {', '.join(present)} in {place}.", file=sys.stderr)
 
 
-def make_room(folder: Path, result: str, names: Iterable[str]) -> None:
-    """Set aside the folder's files, unless they are those of `result` and nobody has edited them."""
+def make_room(folder: Path, result: str, names: Iterable[str]) -> dict[str, str]:
+    """Set aside the files `names` and those written earlier, unless all belong to `result` and none was edited.
+
+    Return the checksums of the files that stay.
+    """
     try:
         earlier, sums = json.loads((folder / _WRITTEN).read_bytes())
     except (FileNotFoundError, ValueError):  # so nothing vouches for the files
@@ -175,15 +217,20 @@ def make_room(folder: Path, result: str, names: Iterable[str]) -> None:
     present = [name for name in dict.fromkeys([*names, *sums]) if (folder / name).exists()]
     if earlier != result or any(_sum((folder / name).read_bytes()) != sums.get(name) for name in present):
         set_aside(folder, present)
+        return {}
+    return {name: sums[name] for name in present}
 
 
 def write_result(folder: Path, result: str, files: Mapping[str, str]) -> None:
-    """Write each text under its name. `result` is a digest of everything that the texts depend on."""
-    make_room(folder, result, files)
+    """Write the text of each of the `files`. `result` is a digest of everything that they depend on.
+
+    A later call with the same `result` adds to the folder.
+    """
+    sums = make_room(folder, result, files)
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(folder / name, text)
-    sums = {name: _sum(text.encode()) for name, text in files.items()}
+        sums[name] = _sum(text.encode())
     write_atomically(folder / _WRITTEN, json.dumps([result, sums]))
 
 

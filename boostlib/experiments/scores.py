@@ -14,11 +14,14 @@ from boostlib.arrays import Array, Floats
 from boostlib.formulas import metrics
 from boostlib.objectives.metrics import for_numbers
 
-METRICS = {"classification": ("error", "log_loss"), "regression": ("rmse", "mae")}  # those that have curves
+CURVE_METRICS = {
+    "classification": ("error", "log_loss"),
+    "regression": ("rmse", "mae"),
+}  # those that have curves
 _LIKELIHOODS = ("poisson-nloglik", "gamma-nloglik", "gamma-deviance", "tweedie-nloglik@1.5")
-ALL_METRICS = {
-    "classification": (*METRICS["classification"], "auc", "aucpr", "brier", "balanced_error", "f1"),
-    "regression": (*METRICS["regression"], "r2", "mape", "rmsle", *_LIKELIHOODS),
+RECORD_METRICS = {
+    "classification": (*CURVE_METRICS["classification"], "auc", "aucpr", "brier", "balanced_error", "f1"),
+    "regression": (*CURVE_METRICS["regression"], "r2", "mape", "rmsle", *_LIKELIHOODS),
 }
 SYNONYMS = {"logloss": "log_loss", "mlogloss": "log_loss", "merror": "error"}  # XGBoost's names
 LEAST_PROBABILITY = 1e-15
@@ -34,11 +37,6 @@ def loss_of(record: Mapping[str, Any], metric: str) -> float:
 def log_loss_name(n_classes: int) -> str:
     """The log loss as an `eval_metric`."""
     return "logloss" if n_classes == 2 else "mlogloss"
-
-
-def answers(output: Floats) -> Array:
-    """The predicted numbers, or the likeliest classes."""
-    return output if output.ndim == 1 else output.argmax(axis=1)
 
 
 def measure(
@@ -57,7 +55,7 @@ def measure(
 def score(name: str, y: Array, output: Floats, predicted: Array | None = None) -> float:
     """Raises ValueError if the metric is not defined for these rows. By default the likeliest class is predicted."""
     w, is_binary = np.ones(len(y)), output.shape[1:] == (2,)
-    predicted = answers(output) if predicted is None else predicted
+    predicted = output.argmax(axis=-1) if predicted is None else predicted
     match name:
         case "error":
             return np.mean(predicted != y)
@@ -99,37 +97,36 @@ def row_losses(y: Array, output: Floats) -> Floats:
     return -np.log(output[np.arange(len(y)), y].clip(min=LEAST_PROBABILITY))
 
 
-def widened(output: Array, seen: Array | None, n_classes: int) -> Floats:
-    """Give probability 0 to the classes that the training rows lack. In regression `seen` is None."""
-    if seen is None:
-        return output.astype(float)
+def over_all_classes(output: Array, seen: Array, n_classes: int) -> Floats:
+    """Widen an `output` for the `seen` classes to all `n_classes`. Those that training lacked get probability 0."""
     probabilities = np.zeros((len(output), n_classes))
     probabilities[:, seen] = output
     return probabilities
 
 
 def mean(values: Floats, groups: Array) -> Estimate:
-    centre, reach = values.mean(), _reach(values, groups)
-    return Estimate(centre, centre - reach, centre + reach)
+    """The mean with Student's interval. Here and below, rows in one of the `groups` count as one observation."""
+    centre, margin = values.mean(), _half_width(values, groups)
+    return Estimate(centre, centre - margin, centre + margin)
 
 
 def mean_loss(losses: Floats, groups: Array) -> Estimate:
-    """Losses are skewed, so the interval is symmetric in their mean's logarithm."""
+    """The mean of the `losses`. They are skewed, so the interval is symmetric in the mean's logarithm."""
     centre = losses.mean()
-    factor = np.exp(_reach(losses / (centre or 1.0), groups))
+    factor = np.exp(_half_width(losses / (centre or 1.0), groups))
     return Estimate(centre, centre / factor, centre * factor)
 
 
-def share(flags: Array, groups: Array) -> Estimate:
-    """Wilson's interval, for as many independent rows as would have the groups' variance."""
+def proportion(flags: Array, groups: Array) -> Estimate:
+    """The share of true `flags`, with Wilson's interval for as many independent rows as the `groups` are worth."""
     p, n, n_groups = flags.mean(), len(flags), len(np.unique(groups))
     z = stats.norm.ppf(1 - LEVEL / 2)
     if n_groups < n:
-        reach = _reach(flags.astype(float), groups)
-        n = min(n, p * (1 - p) * (z / reach) ** 2) if reach > 0 else n_groups
+        margin = _half_width(flags.astype(float), groups)
+        n = min(n, p * (1 - p) * (z / margin) ** 2) if margin > 0 else n_groups
     centre = (p + z * z / (2 * n)) / (1 + z * z / n)
-    reach = z * np.sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
-    return Estimate(p, max(centre - reach, 0.0), min(centre + reach, 1.0))
+    margin = z * np.sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
+    return Estimate(p, max(centre - margin, 0.0), min(centre + margin, 1.0))
 
 
 def auc(is_positive: Array, score: Floats, groups: Array) -> Estimate:
@@ -141,17 +138,17 @@ def auc(is_positive: Array, score: Floats, groups: Array) -> Estimate:
     if area in (0, 1) or min(is_positive.sum(), (~is_positive).sum()) < 2:
         return Estimate(area, np.nan, np.nan)
     influence = np.where(is_positive, (wins - area) / rate, (1 - wins - area) / (1 - rate))
-    reach = _reach(influence, groups) / (area * (1 - area))
-    return Estimate(area, *special.expit(special.logit(area) + np.array([-reach, reach])))
+    margin = _half_width(influence, groups) / (area * (1 - area))
+    return Estimate(area, *special.expit(special.logit(area) + np.array([-margin, margin])))
 
 
-def _reach(values: Floats, groups: Array) -> float:
+def _half_width(values: Floats, groups: Array) -> float:
     """Half the width of Student's interval for the mean, from the groups' sums of deviations."""
     sums = np.bincount(np.unique(groups, return_inverse=True)[1], values - values.mean())
     if (count := len(sums)) < 2:
         return np.nan
     standard_error = np.sqrt(count / (count - 1)) * linalg.norm(sums) / len(values)
-    return student_reach(standard_error, count - 1)
+    return _student_half_width(standard_error, count - 1)
 
 
 class Difference(NamedTuple):
@@ -164,7 +161,7 @@ class Difference(NamedTuple):
 
 
 def over_folds(d: Floats, overlap: float) -> Difference:
-    """From the difference on each split. `overlap` is the validation rows over the other rows.
+    """Test the differences `d`, one for each split. `overlap` is the ratio of validation rows to the other rows.
 
     Splits share rows, so their differences are not independent. Nadeau and Bengio (2003) widen the variance.
     """
@@ -196,7 +193,7 @@ def holm(p: Floats) -> Floats:
     return raised.clip(max=1)
 
 
-def student_reach(standard_error: float, freedom: float) -> float:
+def _student_half_width(standard_error: float, freedom: float) -> float:
     """Half the width of Student's interval."""
     return float(stats.t.ppf(1 - LEVEL / 2, freedom) * standard_error)
 
@@ -205,5 +202,5 @@ def _student(mean: float, variance: float, freedom: float) -> Difference:
     if not variance:
         return Difference(mean, mean, mean, float(mean == 0))
     error = np.sqrt(variance)
-    reach = student_reach(error, freedom)
-    return Difference(mean, mean - reach, mean + reach, 2 * stats.t.sf(abs(mean) / error, freedom))
+    margin = _student_half_width(error, freedom)
+    return Difference(mean, mean - margin, mean + margin, 2 * stats.t.sf(abs(mean) / error, freedom))

@@ -28,7 +28,7 @@ def named(records: Sequence[Record], names: Sequence[str] | None = None) -> dict
     return dict(zip(names or [title(group[0]) for group in groups], groups, strict=True))
 
 
-def contest(records: Sequence[Record]) -> dict[str, list[list[Record]]]:
+def ranked_settings(records: Sequence[Record]) -> dict[str, list[list[Record]]]:
     """For each model, the repeats of each of its settings, from the lowest validation error up."""
     groups, names = ranked_groups(records, "error"), dict.fromkeys(map(title, records))
     return {name: [group for group in groups if title(group[0]) == name] for name in names}
@@ -111,7 +111,7 @@ def differences(groups: Groups) -> pd.DataFrame:
 
 
 def method_differences(groups: Groups) -> pd.DataFrame:
-    """The same, allowing for the luck of the splits too. `Holm` is the p-value raised for the number of pairs."""
+    """`differences`, allowing for the luck of the splits too. `Holm` is the p-value raised for the number of pairs."""
     pairs = pd.MultiIndex.from_tuples(combinations(groups, 2), names=["A", "B"])
     rows = [over_splits_and_rows(100 * (wrong(groups[a]) - wrong(groups[b]))) for a, b in pairs]
     table = pd.DataFrame(rows, pairs).set_axis(["A − B", "from", "to", "p-value"], axis=1)
@@ -154,7 +154,10 @@ def frontier(groups: Groups, top: float) -> None:
 
 
 def ten_tables() -> dict[str, dict[str, list[Record]]]:
-    """MH for classes and R2 for numbers count as one method, so that AdaBoost has an entry for every table."""
+    """For each published table and method, the record of the search's winner on each split.
+
+    MH for classes and R2 for numbers count as one method, so that AdaBoost has an entry for every table.
+    """
     tables: dict[str, dict[str, list[Record]]] = {}
     for record in chain.from_iterable(map(published_records, ["adult", "classes", "numbers"])):
         name = title(record)
@@ -165,7 +168,7 @@ def ten_tables() -> dict[str, dict[str, list[Record]]]:
 
 
 def untuned() -> dict[str, dict[str, list[Record]]]:
-    """The same tables and splits, without a search."""
+    """The records of the `ten_tables` and their splits, from models that had no search."""
     tables: dict[str, list[Record]] = {}
     for record in published_records("untuned"):
         tables.setdefault(record["data"]["name"], []).append(record)

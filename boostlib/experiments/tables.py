@@ -25,7 +25,18 @@ def describe(settings: dict[str, Any]) -> str:
 
 
 def summary(records: Sequence[Record]) -> pd.DataFrame:
-    """One row of text for each model: its test scores, size and times."""
+    """Tabulate each model's test scores, size and times.
+
+    Parameters
+    ----------
+    records : sequence of dict
+        Records whose test rows were scored, as from `read_records` or `published_records`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row of text for each record. An error comes with its 95% interval.
+    """
     rows = []
     for record in records:
         metrics, cost = record["metrics"], record["cost"]
@@ -51,7 +62,19 @@ def error_interval(record: Record) -> tuple[float, float]:
 
 
 def paired_tests(records: Sequence[Record]) -> pd.DataFrame:
-    """McNemar's exact test for each pair: of the rows that only one gets wrong, does either have more?"""
+    """Test whether either of each pair of classifiers makes more of the mistakes that they do not share.
+
+    Parameters
+    ----------
+    records : sequence of dict
+        Records of classifiers that were scored on the same test rows.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each pair, the numbers of rows that only one and that both get wrong, and the p-value of McNemar's
+        exact test.
+    """
     if len({record["data"]["checksum"] for record in records}) > 1:
         raise ValueError("A paired test needs records of the same data.")
     wrong = [(title(record), np.not_equal(*labels_and_predictions(record))) for record in records]

@@ -1,6 +1,8 @@
 """The notebooks that experiments run: reading them, rendering executed copies, and handing them to the reader."""
 
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import nbformat
@@ -8,9 +10,22 @@ from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
 from boostlib.files import write_atomically
+from boostlib.notebook_tools.execution import NotebookError
 from boostlib.resources import resource
 
 _WORKBOOK = ["notebooks/**/*", "docs/*.md", "docs/*.png"]
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+# Users keep edited copies of earlier releases' templates. This is where the names that those import are now.
+_MOVED = {
+    "contest.final_model": "selection.choosing.final_model",
+    "contest.run_contest": "selection.choosing.select_model",
+    "metrics.METRICS": "scores.CURVE_METRICS",
+    "reports.drivers": "selection.report",
+    "reports.mistakes": "selection.report",
+    "reports.standings": "selection.report",
+    "reports.verdict.verdict": "selection.verdict.verdict",
+    "reports.wording.prose": "wording.prose",
+}
 # nbconvert's own page leaves out a figure's description.
 _PAGE = """{% extends "index.html.j2" %}
 {% block data_png scoped %}
@@ -19,12 +34,37 @@ _PAGE = """{% extends "index.html.j2" %}
 
 
 def read_template(name: str, own: Path | None = None) -> NotebookNode:
-    """Return the shipped template called `name`, or the user's `own`."""
+    """Return the shipped template called `name`, or the user's `own` with its imports brought up to date."""
     path = own or resource(f"notebooks/experiments/{name}.ipynb")
     try:
-        return nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
+        notebook = nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
     except (ValueError, AttributeError, nbformat.ValidationError) as error:
         raise ValueError(f"{path} is not a notebook: {error}") from None
+    for cell in notebook.cells:
+        cell.source = re.sub(
+            r"(?m)^from boostlib\.experiments\.(\S+) import (\w+(?:, \w+)*)$", _updated, cell.source
+        )
+    return notebook
+
+
+def _updated(statement: re.Match[str]) -> str:
+    names = [f"{statement[1]}.{name}" for name in statement[2].split(", ")]
+    if not _MOVED.keys() & names:
+        return statement[0]
+    homes = [(*_MOVED.get(old, old).rsplit(".", 1), old.rpartition(".")[2]) for old in names]
+    return "\n".join(
+        f"from boostlib.experiments.{module} import {new} as {old}" for module, new, old in homes
+    )
+
+
+def thread_limits(n_jobs: int | None) -> dict[str, str]:
+    """The environment that holds the numerical libraries in a notebook's kernel to `n_jobs` threads."""
+    return dict.fromkeys(_THREAD_LIMITS, str(n_jobs)) if n_jobs else {}
+
+
+def report_failed(error: NotebookError, folder: Path, saved: Sequence[str]) -> NotebookError:
+    """A report's `error`, with the news that the files `saved` in `folder` survived it."""
+    return NotebookError(f"The report failed: {error}\nThe results are saved in {folder}: {', '.join(saved)}")
 
 
 def keep_cells(notebook: NotebookNode, applies: set[str]) -> None:

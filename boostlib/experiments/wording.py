@@ -42,7 +42,7 @@ def prose(*paragraphs: str) -> Prose:
 
 
 def amount(value: float, unit: str = "", digits: int = 3) -> str:
-    """So many significant digits, or all those before the point, with the unit."""
+    """The `value` with its `unit`, to so many significant `digits` or to all those before the decimal point."""
     if 1e-4 <= abs(value) < 1e12:
         text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
     else:
@@ -53,12 +53,13 @@ def amount(value: float, unit: str = "", digits: int = 3) -> str:
 
 
 def percent(share: float) -> str:
-    """With enough digits that a few mistakes never look like none."""
+    """The `share` in per cent, with enough digits that a few mistakes never look like none."""
     nearest_end = min(share, 1 - share)
     return f"{share:.{max(1, math.ceil(-math.log10(100 * nearest_end))) if nearest_end > 1e-9 else 1}%}"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
+    """The first `most` of the `names`, quoted and joined as in a sentence."""
     *first, last = [
         *map("'{}'".format, names[:most]),
         *([f"{len(names) - most:,} more"] if names[most:] else []),
@@ -73,7 +74,7 @@ def command_line(program: str, *arguments: object) -> str:
 
 
 def option(flag: str, names: Sequence[str]) -> str:
-    """The words to type into a shell."""
+    """The `flag` with the `names` as its values, quoted for a shell."""
     if any(name.startswith("-") for name in names):
         return shlex.join(f"{flag}={name}" for name in names)
     return shlex.join([flag, *names])
@@ -84,7 +85,7 @@ def _brief(text: str, width: int) -> str:
 
 
 def labels(names: Sequence[str], width: int = 24) -> list[str]:
-    """A short label for each name. Names that would be cut alike show their start, and then where they part."""
+    """A short label for each name. Names that would be cut alike show their start, and where they differ."""
     ordered = sorted(names)
     short = {name: _brief(name, width) for name in ordered}
     uses, head = Counter(short.values()), width // 3

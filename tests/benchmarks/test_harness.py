@@ -148,7 +148,11 @@ def test_a_measuring_process_starts_without_any_library_that_it_might_time():
     loaded = subprocess.check_output(
         [sys.executable, "-c", script], cwd=Path(worker.__file__).parents[1], text=True
     )
-    assert not {"boostlib", "numba", "xgboost", "lightgbm", "catboost", "sklearn"} & set(loaded.split())
+    assert not {"numba", "pandas", "scipy", "xgboost", "lightgbm", "catboost", "sklearn"} & set(
+        loaded.split()
+    )
+    ours = {name for name in loaded.split() if name.startswith("boostlib")}
+    assert ours == {"boostlib", "boostlib.experiments", "boostlib.experiments.adapters"}
 
 
 def test_every_repeat_of_the_first_fit_has_a_cache_of_its_own(tmp_path):

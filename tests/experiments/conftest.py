@@ -12,7 +12,7 @@ from boostlib.datasets import load_dataset
 from boostlib.datasets.sources import ALL_OPTIONS
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.sweeps import report, sweep
-from boostlib.experiments.sweeps.workers import Outcome, Runner, Workshop
+from boostlib.experiments.sweeps.workers import KernelPool, Outcome, Runner
 from boostlib.experiments.training import train
 
 # Names that a page, a plot or a spreadsheet could take for markup, mathematics or a formula.
@@ -60,14 +60,14 @@ def trained(monkeypatch):
     keys = []
 
     @contextmanager
-    def here(materials, jobs):
-        workshop = Workshop(materials)
+    def local_runner(inputs, jobs):
+        kernels = KernelPool(inputs)
 
         def run(points):
             for key, parameters in points.items():
                 keys.append(key)
                 options = {name: parameters.pop(name) for name in ALL_OPTIONS if name in parameters}
-                options["data"] = options["data"].replace("..", str(workshop.folder), 1)
+                options["data"] = options["data"].replace("..", str(kernels.folder), 1)
                 try:
                     yield Outcome(key, train(Experiment(**parameters), load_dataset(**options)), seconds=1.0)
                 except ValueError as error:
@@ -75,7 +75,7 @@ def trained(monkeypatch):
 
         yield Runner(run, jobs)
 
-    monkeypatch.setattr(sweep, "here", here)
+    monkeypatch.setattr(sweep, "local_runner", local_runner)
     return keys
 
 

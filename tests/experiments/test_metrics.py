@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from boostlib.experiments.scores import ALL_METRICS, loss_of, measure
+from boostlib.experiments.scores import RECORD_METRICS, loss_of, measure
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -12,7 +12,7 @@ def test_the_scores_of_classes_are_scikit_learns(n_classes):
     p = random.dirichlet(np.arange(1, n_classes + 1), 4000)
     y = (p.cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
     chance, labels = p[:, 1] if n_classes == 2 else p, p.argmax(axis=1)
-    found = measure(y, p, ALL_METRICS["classification"])
+    found = measure(y, p, RECORD_METRICS["classification"])
     # scikit-learn adds up steps, where we integrate.
     assert found.pop("aucpr") == pytest.approx(metrics.average_precision_score(y, chance), abs=2e-3)
     assert found == pytest.approx(
@@ -31,8 +31,8 @@ def test_the_scores_of_numbers_are_scikit_learns():
     random = np.random.default_rng(0)
     mean = random.uniform(5, 20, 200)
     y = 1.0 + random.poisson(mean)
-    found = measure(y, mean, ALL_METRICS["regression"])
-    assert list(found) == list(ALL_METRICS["regression"])
+    found = measure(y, mean, RECORD_METRICS["regression"])
+    assert list(found) == list(RECORD_METRICS["regression"])
     expected = {
         "r2": 1 - np.mean((y - mean) ** 2) / y.var(),
         "mape": metrics.mean_absolute_percentage_error(y, mean),
@@ -43,13 +43,13 @@ def test_the_scores_of_numbers_are_scikit_learns():
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("task", ALL_METRICS)
+@pytest.mark.parametrize("task", RECORD_METRICS)
 def test_by_every_metric_a_good_model_has_less_loss_than_a_poor_one_or_one_without_the_score(task):
     y = np.arange(40) % 2 + (task == "regression")
     good, poor = (
         0.1 + 0.8 * np.eye(2)[own] if task == "classification" else own + 0.1 for own in (y, y[::-1])
     )
-    for name in ALL_METRICS[task]:
+    for name in RECORD_METRICS[task]:
         records = [{"metrics": {f"validation_{name}": measure(y, own, [name])[name]}} for own in (good, poor)]
         assert loss_of(records[0], name) < loss_of(records[1], name) < loss_of({"metrics": {}}, name)
 

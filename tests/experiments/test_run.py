@@ -1,5 +1,6 @@
 import html
 import io
+import json
 import shlex
 import shutil
 import signal
@@ -16,7 +17,10 @@ from boostlib.datasets import Dataset, load_dataset, load_mnist
 from boostlib.experiments import comparison, load_records
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import TITLES
+from boostlib.experiments.run import folder_name
 from boostlib.resources import resource
+
+RELEASED = Path(__file__).parent / "released_templates"
 
 
 @pytest.fixture(autouse=True)
@@ -121,7 +125,7 @@ def test_a_run_destroys_neither_another_templates_result_nor_the_readers_notes(c
     before = {path.relative_to(plain): path.read_bytes() for path in plain.rglob("[!.]*.*")}
     assert len(before) == 8
 
-    source = resource("notebooks/experiments/table.ipynb").read_text(encoding="utf-8")
+    source = (RELEASED / "table.ipynb").read_text(encoding="utf-8")  # it trains for itself
     source = source.replace("n_jobs, changes)", "n_jobs, changes)[:2]")
     Path("mine.ipynb").write_text(source.replace("changes = {}", "changes = {'gbdt': {'max_depth': 1}}"))
     _, mine = run(capsys, *options, "--template", "mine.ipynb")
@@ -137,7 +141,7 @@ def test_a_run_destroys_neither_another_templates_result_nor_the_readers_notes(c
 
 def test_quick_runs_and_other_data_have_their_own_folders(table):
     kinds, prices = load_dataset(table, "kind"), load_dataset(table, "price")
-    names = {comparison.folder_name(data, True, quick) for data in (kinds, prices) for quick in (True, False)}
+    names = {folder_name(data, True, quick) for data in (kinds, prices) for quick in (True, False)}
     assert len(names) == 4
 
 
@@ -172,8 +176,67 @@ def test_ctrl_c_leaves_nothing_behind(start, tmp_path):
     assert list(tmp_path.glob("results/*")) == []
 
 
-def test_a_failed_notebook_leaves_nothing_behind(capsys, tmp_path):
-    notebook = nbformat.read(resource("notebooks/experiments/comparison.ipynb"), 4)
+def with_failing_plot(name, plot, *edits):
+    """Write mine.ipynb: the shipped notebook, in which the call `plot` raises."""
+    source = resource(f"notebooks/experiments/{name}.ipynb").read_text(encoding="utf-8")
+    for old, new in [(plot, "(1 / 0)("), *edits]:
+        assert old in source
+        source = source.replace(old, new)
+    Path("mine.ipynb").write_text(source, encoding="utf-8")
+
+
+@pytest.mark.parametrize("edits", [[], [("selection_file", "unused")]], ids=["report", "training for itself"])
+def test_a_failed_plot_loses_neither_the_model_nor_the_records_nor_the_scores(capsys, table, edits):
+    with_failing_plot("table", "report.losses(", *edits)
+    assert (
+        main(["run", "--quick", "--data", str(table), "--target", "price", "--template", "mine.ipynb"]) == 1
+    )
+    printed, (folder,) = capsys.readouterr(), Path("results").iterdir()
+    assert "ZeroDivisionError" in printed.err
+    assert f"saved in {folder}: records/, verdict.txt, model.json" in printed.err
+    assert len(load_records(folder)) == 4
+    assert (folder / "verdict.txt").read_text(encoding="utf-8") in printed.out
+    assert main(["predict", str(folder), str(table)]) == 0
+    predicted = pd.read_csv(io.StringIO(capsys.readouterr().out)).prediction
+    assert predicted.corr(pd.read_csv(table).price) > 0.8
+
+
+def test_a_failed_plot_of_the_images_keeps_the_records(capsys):
+    with_failing_plot("comparison", "figures.errors(")
+    assert main(["run", "--quick", "--template", "mine.ipynb"]) == 1
+    printed, (folder,) = capsys.readouterr(), Path("results").iterdir()
+    assert f"saved in {folder}: records/" in printed.err
+    assert [f"{error:.2%}" in printed.out for error in load_records(folder).test_error] == [True] * 4
+
+
+def test_the_command_obeys_a_templates_parameter_cell_and_the_notebook_reads_no_table(
+    capsys, table, monkeypatch
+):
+    def load_and_delete(**options):
+        dataset = load_dataset(**options)
+        Path("t.csv").unlink()
+        return dataset
+
+    shutil.copy(table, "t.csv")
+    monkeypatch.setattr("boostlib.experiments.run.load_dataset", load_and_delete)
+    source = resource("notebooks/experiments/table.ipynb").read_text(encoding="utf-8")
+    source = source.replace("changes = {}", "changes = dict(gbdt={'max_depth': 1})")
+    Path("mine.ipynb").write_text(source.replace("drop = []", "drop = ['town']"), encoding="utf-8")
+    _, folder = run(capsys, "--quick", "--data", "t.csv", "--target", "price", "--template", "mine.ipynb")
+    gbdt = json.loads((folder / "records/gbdt.json").read_bytes())
+    assert (gbdt["data"]["features"], gbdt["cost"]["leaves"]) == (
+        ["a", "b", "kind"],
+        2 * gbdt["cost"]["trees"],
+    )
+
+
+def test_a_released_copy_of_the_comparison_still_runs(capsys):
+    _, folder = run(capsys, "--quick", "--template", RELEASED / "comparison.ipynb")
+    assert (len(load_records(folder)), figure_count(folder)) == (4, 5)
+
+
+def test_a_notebook_that_fails_before_it_has_saved_leaves_nothing_behind(capsys, tmp_path):
+    notebook = nbformat.read(RELEASED / "comparison.ipynb", 4)
     notebook.cells[2:] = [nbformat.v4.new_code_cell("raise MemoryError('no room')")]
     nbformat.write(notebook, "mine.ipynb")
     assert main(["run", "--template", "mine.ipynb"]) == 1

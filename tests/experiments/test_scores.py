@@ -16,7 +16,7 @@ def test_independent_rows_get_the_textbook_intervals():
     assert scores.mean(values, ALONE)[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
     for hits in (0, 7, 80):
         wilson = stats.binomtest(hits, 80).proportion_ci(method="wilson")
-        assert scores.share(hits > ALONE, ALONE)[1:] == pytest.approx(wilson, abs=1e-12)
+        assert scores.proportion(hits > ALONE, ALONE)[1:] == pytest.approx(wilson, abs=1e-12)
 
 
 def test_the_auc_counts_a_tie_as_half():
@@ -42,7 +42,7 @@ def test_intervals_cover_the_truth_for_rows_in_groups_unless_the_groups_are_igno
         for draws in (groups, np.arange(400)):
             for estimate, truth in (
                 (scores.mean_loss(z**2, draws), 1),
-                (scores.share(z > 1, draws), stats.norm.sf(1)),
+                (scores.proportion(z > 1, draws), stats.norm.sf(1)),
                 (scores.auc(is_positive, z + is_positive, draws), stats.norm.cdf(0.5**0.5)),
             ):
                 covered[-1].append(estimate.low < truth < estimate.high)

@@ -13,7 +13,7 @@ from boostlib.arrays import Array, Floats
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import as_floats
 
-SAMPLE = 5000
+SAMPLE = 5000  # rows
 # The share of a blind guess's error that a leak may leave. A wrong cell spoils its neighbours' predictions too.
 COLUMN_ERROR, FORMULA_ERROR = 0.04, 0.015
 EVIDENCE = 10  # nats: by chance, fewer than one table in 20,000 raises an alarm
@@ -29,7 +29,7 @@ class Leak(NamedTuple):
 
 
 def find_leaks(dataset: Dataset) -> list[Leak]:
-    """Search a sample of the training rows, without their copies."""
+    """Return the columns that give the target away, judged on a sample of the training rows without copies."""
     X, y = _sample(dataset)
     evidence, leaks, terms = EVIDENCE + np.log(X.shape[1]), [], {}
     for name, column in X.items():
@@ -99,7 +99,7 @@ def _is_bands(x: Floats, y: Floats, evidence: float) -> bool:
 
 
 def _formula_leaks(columns: pd.DataFrame, y: Floats, most: int = 3) -> list[Leak]:
-    """A product is a sum of logarithms. Once a formula is found, the other columns may hold another."""
+    """Up to `most` sums or products of separate `columns` that give y. A product is a sum of logarithms."""
     logarithms = np.log(columns.where(columns > 0)), np.log(np.where(y > 0, y, np.nan))
     for (X, target), text in (((columns, y), _sum_text), (logarithms, _product_text)):
         if found := _exact_sum(X.to_numpy(float), target):
@@ -127,7 +127,7 @@ def _exact_sum(X: Floats, y: Floats) -> tuple[list[int], Floats] | None:
 
 
 def _forward_selection(X: Floats, y: Floats) -> list[int]:
-    """The columns that are mostly filled, each the one that explains most of what those before it leave."""
+    """Order the mostly filled columns greedily: each explains the most of the residual of those before it."""
     usable = np.flatnonzero(np.mean(np.isnan(X) | np.isnan(y)[:, None], axis=0) < 0.5)
     if not len(usable):
         return []
@@ -148,7 +148,7 @@ def _forward_selection(X: Floats, y: Floats) -> list[int]:
 
 
 def _least_squares(X: Floats, y: Floats) -> tuple[float, Floats]:
-    """The leave-one-out error on the rows without blanks, as a share of the median's, and the weights."""
+    """Fit the rows without blanks. Return the leave-one-out error, relative to the median's, and the weights."""
     complete = ~np.isnan(X).any(axis=1) & ~np.isnan(y)
     if complete.sum() < max(len(y) / 3, 2 * X.shape[1] + 6) or not np.ptp(y[complete]):
         return np.inf, np.empty(0)

@@ -17,10 +17,12 @@ from boostlib.arrays import Array, Floats
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import as_floats
 from boostlib.experiments import figures, scores, tables
+from boostlib.experiments.adapters import Booster
 from boostlib.experiments.figures import logarithmic, style
-from boostlib.experiments.selection.choosing import Contest, Entrant
+from boostlib.experiments.selection.choosing import Candidate, Selection
+from boostlib.experiments.selection.verdict import loss_name, shown_loss
+from boostlib.experiments.selection.verdict import table as table  # the report shows what verdict.txt holds
 from boostlib.experiments.tables import describe
-from boostlib.experiments.training import outputs
 from boostlib.experiments.wording import Prose, amount, labels, listed, percent, prose
 from boostlib.model_selection import stretches
 from boostlib.parsing.columns import Reading
@@ -29,81 +31,63 @@ from boostlib.workbook.plots import some_panels
 
 MAX_COLUMNS = 200
 SAMPLE = 500
-MAX_VALUES = 20_000_000  # of SHAP, so that a wide table with many classes gets a smaller sample
-MAX_VISITS = 200_000_000  # rows times leaves, which SHAP's time follows
+MAX_VALUES = 20_000_000  # SHAP values in all, so that a wide table with many classes gets a smaller sample
+MAX_VISITS = 200_000_000  # rows times leaves, to which SHAP's time is proportional
 _BARS, _PANELS, _POINTS, _CATEGORIES, _CLASSES = 12, 6, 25, 8, 5
 _DOTS = 3000
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _REFERENCE: dict[str, Any] = {"color": COLOURS["grey"], "linewidth": 1, "linestyle": "-"}
 
 
-def table(contest: Contest) -> pd.DataFrame:
-    """One row of text for each model and baseline, best in validation first."""
-    rows, y, name = {}, contest.y, _loss_name(contest)
-    for entrant in _in_order(contest):
-        output = entrant.output
-        row = {
-            f"validation {name}": amount(_shown(contest, entrant.validated.loss), digits=4),
-            f"test {name}": amount(_shown(contest, scores.row_losses(y, output).mean()), digits=4),
-        }
-        if output.ndim == 1:
-            row["test MAE"] = amount(np.abs(y - output).mean(), digits=4)
-        else:
-            row["test error"] = percent(np.mean(entrant.predicted != y))
-            if output.shape[1] == 2 == len(np.unique(y)):
-                row["test AUC"] = f"{scores.auc(y == 1, output[:, 1], contest.draws).value:.3f}"
-        if entrant.record:
-            cost = entrant.record["cost"]
-            row |= {"trees": f"{cost['trees']:,}", "fit (s)": f"{cost['fit_seconds']:.1f}"}
-        rows[entrant.title + (" (chosen)" if entrant is contest.winner else "")] = row
-    return pd.DataFrame(list(rows.values()), list(rows)).fillna("")
-
-
-def method(contest: Contest) -> Prose:
-    count, scored = len(contest.folds), len(np.unique(np.concatenate([rows for _, rows in contest.folds])))
-    later = ", later part" if contest.dataset.by_time else ""
+def method(selection: Selection) -> Prose:
+    """Say how the model was chosen."""
+    count, scored = (
+        len(selection.folds),
+        len(np.unique(np.concatenate([rows for _, rows in selection.folds]))),
+    )
+    later = ", later part" if selection.dataset.by_time else ""
     return prose(
         f"The training rows were divided {f'{count} times' if count > 1 else 'once'}, in the same way for every "
         f"model, which learnt from one part and was scored on the other{later}. That gave {scored:,} validation rows. "
         "The boosted model with the "
-        f"lowest validation {_loss_name(contest)} was chosen. Only then were they all fitted on the training rows and "
+        f"lowest validation {loss_name(selection)} was chosen. Only then were they all fitted on the training rows and "
         "tested. Another may have a lower test score: that is often luck, and choosing by it would flatter."
     )
 
 
-def settings(contest: Contest) -> str:
+def settings(selection: Selection) -> str:
     return "\n".join(
-        f"{entrant.title}: {describe(record['parameters']['settings']) or 'no settings'}"
-        for entrant, record in zip(contest.models, contest.records, strict=True)
+        f"{candidate.title}: {describe(record['parameters']['settings']) or 'no settings'}"
+        for candidate, record in zip(selection.models, selection.records, strict=True)
     )
 
 
-def losses(contest: Contest) -> None:
+def losses(selection: Selection) -> None:
     """The test losses with their intervals, and the validation loss round by round."""
     by_round, tested = panels(2, height=3.2)
-    entrants, name, worst = _in_order(contest), _loss_name(contest), 0.0
-    for place, entrant in enumerate(entrants):
-        look = style(entrant.record) if entrant.record else {"color": COLOURS["grey"], "linestyle": ":"}
-        loss = _shown(contest, scores.mean_loss(scores.row_losses(contest.y, entrant.output), contest.draws))
+    candidates, name, worst = selection.with_baselines, loss_name(selection), 0.0
+    for place, candidate in enumerate(candidates):
+        look = style(candidate.record) if candidate.record else {"color": COLOURS["grey"], "linestyle": ":"}
+        loss = shown_loss(
+            selection,
+            scores.mean_loss(scores.row_losses(selection.y, candidate.output), selection.test_groups),
+        )
         worst = max(worst, loss[0])
         tested.plot(loss[1:], [place, place], "-", color=look["color"])
         tested.plot(loss[0], place, "o", color=look["color"])
-        if len(curve := _shown(contest, entrant.validated.curve)):
-            marked: dict[str, Any] = {
-                "marker": "o",
-                "markersize": 5,
-                "markevery": [entrant.validated.choice - 1],
-            }
-            by_round.plot(np.arange(1, len(curve) + 1), curve, label=entrant.title, **look, **marked)
-        elif entrant is not contest.constant:
+        curve, best = shown_loss(selection, candidate.validation.curve), candidate.validation.choice
+        if len(curve):
+            marked: dict[str, Any] = {"marker": "o", "markersize": 5, "markevery": [best - 1]}
+            by_round.plot(np.arange(1, len(curve) + 1), curve, label=candidate.title, **look, **marked)
+        elif candidate is not selection.constant:
             by_round.axhline(
-                _shown(contest, entrant.validated.loss), label=entrant.title, linewidth=1.2, **look
+                shown_loss(selection, candidate.validation.loss), label=candidate.title, linewidth=1.2, **look
             )
     by_round.set(xlabel="round", ylabel=f"validation {name}", title="Stopping early")
     logarithmic(by_round, "x")
-    tested.set_yticks(range(len(entrants)), [entrant.title for entrant in entrants])
+    tested.set_yticks(range(len(candidates)), [candidate.title for candidate in candidates])
     tested.set(
-        xlabel=f"test {name}, with its 95% interval", ylim=(len(entrants) - 0.5, -0.5), title="On new rows"
+        xlabel=f"test {name}, with its 95% interval", ylim=(len(candidates) - 0.5, -0.5), title="On new rows"
     )
     tested.set_xlim(0, min(tested.get_xlim()[1], 3 * worst or 1))  # a few rows can give a vast interval
     plt.gcf().legend(*by_round.get_legend_handles_labels(), loc="outside lower center", ncols=5)
@@ -144,22 +128,12 @@ def _values(column: pd.Series) -> str:
     return " to ".join(ends)
 
 
-def _in_order(contest: Contest) -> list[Entrant]:
-    return sorted([*contest.models, contest.linear, contest.constant], key=lambda own: own.validated.loss)
-
-
-def _loss_name(contest: Contest) -> str:
-    return "log loss" if contest.dataset.classes else "RMSE"
-
-
-def _shown(contest: Contest, loss: Any) -> Any:
-    return np.asarray(loss) if contest.dataset.classes else np.sqrt(loss)
-
-
 @dataclass(frozen=True)
-class Drivers:
-    contest: Contest
-    explained: Entrant  # the winner, unless its trees are not added up
+class Explanation:
+    """The SHAP values of a sample of the training `rows`."""
+
+    selection: Selection
+    explained: Candidate  # the winner, unless its trees are not added up
     rows: pd.DataFrame
     shap: Floats  # (rows, scores, columns)
 
@@ -169,65 +143,69 @@ class Drivers:
         return pd.Series(np.abs(self.shap).mean(axis=(0, 1)), self.rows.columns).sort_values(ascending=False)
 
 
-def explain(contest: Contest) -> Drivers:
-    sums = [entrant for entrant in contest.ranking if not isinstance(entrant.model, AdaBoostRegressor)]
-    explained, X = (sums or contest.ranking)[0], pd.DataFrame(contest.dataset.X)
-    values = X.shape[1] * len(contest.dataset.classes or "y")
+def explain(selection: Selection) -> Explanation:
+    sums = [
+        candidate for candidate in selection.ranking if not isinstance(candidate.model, AdaBoostRegressor)
+    ]
+    explained, X = (sums or selection.ranking)[0], pd.DataFrame(selection.dataset.X)
+    values = X.shape[1] * len(selection.dataset.classes or "y")
     leaves = sum(tree.n_leaves for tree in explained.model.trees_)
     count = max(20, min(SAMPLE, MAX_VALUES // values, MAX_VISITS // leaves))
     rows = X.sample(min(count, len(X)), random_state=0)
     shap = explained.model.predict_contributions(rows)[..., :-1].reshape(len(rows), -1, X.shape[1])
-    if contest.is_binary and contest.rare_class == 0:  # the one score is that of the second class
+    if selection.is_binary and selection.rare_class == 0:  # the one score is that of the second class
         shap = -shap
-    return Drivers(contest, explained, rows, shap)
+    return Explanation(selection, explained, rows, shap)
 
 
-def summary(drivers: Drivers) -> Prose:
-    contest, sizes = drivers.contest, drivers.sizes
+def summary(explanation: Explanation) -> Prose:
+    selection, sizes = explanation.selection, explanation.sizes
     if not sizes.any():
         return prose("No column moves the predictions: the model is a constant.")
     top = list(sizes.index[:3][sizes.iloc[:3] > 0])
     text = f"The predictions depend most on {listed(top)}."
-    if not contest.dataset.classes:
-        text += f" On average, {top[0]!r} moves one by {amount(sizes.iloc[0], contest.dataset.unit)}."
-    text += f" The figures use {len(drivers.rows):,} of the training rows."
-    if drivers.explained is not contest.winner:
+    if not selection.dataset.classes:
+        text += f" On average, {top[0]!r} moves one by {amount(sizes.iloc[0], selection.dataset.unit)}."
+    text += f" The figures use {len(explanation.rows):,} of the training rows."
+    if explanation.explained is not selection.winner:
         text += (
-            f" {contest.winner.title} takes the median of its trees and has no SHAP values, "
-            f"so these are from the runner-up, {drivers.explained.title}."
+            f" {selection.winner.title} takes the median of its trees and has no SHAP values, "
+            f"so these are from the runner-up, {explanation.explained.title}."
         )
     return prose(text)
 
 
-def contributions(drivers: Drivers) -> None:
-    """Each column's mean SHAP value, and beside it a dot for each row. Of several classes, each one's mean."""
-    sizes, classes = drivers.sizes[:_BARS], drivers.contest.dataset.classes
-    places = drivers.rows.columns.get_indexer(sizes.index)
+def contributions(explanation: Explanation) -> None:
+    """A bar for each column's mean SHAP value. Beside it, a dot for each row, or with several classes their means."""
+    sizes, classes = explanation.sizes[:_BARS], explanation.selection.dataset.classes
+    places = explanation.rows.columns.get_indexer(sizes.index)
     bars, detail = panels(2, height=1.6 + 0.28 * len(sizes), sharey=True, width_ratios=[1, 1.7])
     bars.barh(range(len(sizes)), sizes, color=COLOURS["blue"], height=0.6)
-    bars.set_yticks(range(len(sizes)), np.take(labels(list(drivers.rows), 32), places))
+    bars.set_yticks(range(len(sizes)), np.take(labels(list(explanation.rows), 32), places))
     bars.set(ylim=(len(sizes) - 0.5, -0.5), xlabel="mean size of the SHAP value", title="How much")
-    if classes and drivers.shap.shape[1] > 1:
-        shown = _commonest(drivers.contest, 15)
-        means = np.abs(drivers.shap[:, shown][:, :, places]).mean(axis=0).T
+    if classes and explanation.shap.shape[1] > 1:
+        shown = _commonest(explanation.selection, 15)
+        means = np.abs(explanation.shap[:, shown][:, :, places]).mean(axis=0).T
         plt.colorbar(detail.imshow(means, cmap="Blues", aspect="auto", vmin=0), label="mean size")
-        detail.set_xticks(range(len(shown)), _class_names(drivers.contest, shown), rotation=45, ha="right")
+        detail.set_xticks(
+            range(len(shown)), _class_names(explanation.selection, shown), rotation=45, ha="right"
+        )
         detail.set(title="For which class")
         detail.grid(visible=False)
         return
-    jitter = np.random.RandomState(0).uniform(-0.28, 0.28, len(drivers.rows))
+    jitter = np.random.RandomState(0).uniform(-0.28, 0.28, len(explanation.rows))
     colours = plt.get_cmap("coolwarm").with_extremes(bad=COLOURS["grey"])
     for line, place in enumerate(places):
-        column = drivers.rows.iloc[:, place]
+        column = explanation.rows.iloc[:, place]
         level = rankdata(as_floats(column), nan_policy="omit") / max(1, column.count())
         shade = colours(level * np.nan if column.dtype == "category" else level)
-        detail.scatter(drivers.shap[:, 0, place], line + jitter, s=7, c=shade, linewidths=0, alpha=0.8)
+        detail.scatter(explanation.shap[:, 0, place], line + jitter, s=7, c=shade, linewidths=0, alpha=0.8)
     key = plt.colorbar(plt.cm.ScalarMappable(cmap=colours), ax=detail, label="the column's value", aspect=30)
     key.set_ticks([0, 1], labels=["low", "high"])
     towards = "in the target's units"
     if classes:
-        scored = drivers.contest.rare_class if drivers.contest.is_binary else 1
-        towards = f"in log-odds of {_class_names(drivers.contest, [scored])[0]!r}"
+        scored = explanation.selection.rare_class if explanation.selection.is_binary else 1
+        towards = f"in log-odds of {_class_names(explanation.selection, [scored])[0]!r}"
     detail.set(xlabel=f"SHAP value, {towards}", title="Which way, row by row")
     detail.axvline(0, color=COLOURS["grey"], linewidth=0.8)
 
@@ -240,42 +218,37 @@ def partial_dependence(model: Any, rows: pd.DataFrame, name: str) -> tuple[pd.Se
     elif known.nunique() <= _POINTS:
         grid = known.drop_duplicates().sort_values()
     else:
-        grid = (
-            known.sort_values()
-            .iloc[(np.linspace(0.02, 0.98, _POINTS) * len(known)).astype(int)]
-            .drop_duplicates()
-        )
+        places = (np.linspace(0.02, 0.98, _POINTS) * len(known)).astype(int)
+        grid = known.sort_values().iloc[places].drop_duplicates()
     changed, means = rows.copy(deep=False), []
     for place in range(len(grid)):
         changed[name] = grid.array.take(np.full(len(rows), place))
-        means.append(outputs(model, changed).mean(axis=0))
+        means.append(Booster().output(model, changed).mean(axis=0))
     return grid, np.array(means)
 
 
-def dependence(drivers: Drivers) -> None:
+def dependence(explanation: Explanation) -> None:
     """The winner's partial dependence on the columns that matter most."""
-    contest = drivers.contest
+    selection = explanation.selection
     names = [
-        name for name, size in drivers.sizes[:_PANELS].items() if size > 0 and drivers.rows[name].count()
+        name
+        for name, size in explanation.sizes[:_PANELS].items()
+        if size > 0 and explanation.rows[name].count()
     ]
     if not names:
         return
     across = min(len(names), 3 if len(names) != 4 else 2)
     axes = some_panels(len(names), across, height=2.7, sharey=True)
-    shown = [contest.rare_class] if contest.is_binary else _commonest(contest, _CLASSES)
-    classes = _class_names(contest, shown) if contest.dataset.classes else [""]
-    titles = dict(zip(drivers.rows, labels(list(drivers.rows), 42), strict=True))
+    shown = [selection.rare_class] if selection.is_binary else _commonest(selection, _CLASSES)
+    classes = _class_names(selection, shown) if selection.dataset.classes else [""]
+    titles = dict(zip(explanation.rows, labels(list(explanation.rows), 42), strict=True))
     for ax, name in zip(axes, names, strict=True):
-        grid, means = partial_dependence(contest.winner.model, drivers.rows, name)
+        grid, means = partial_dependence(selection.winner.model, explanation.rows, name)
         _draw(ax, grid, means[:, shown] if means.ndim == 2 else means[:, None])
         ax.set_title(textwrap.fill(titles[name], 24), size=9)
-    what = (
-        f"probability of {classes[0]!r}"
-        if contest.is_binary
-        else "probability"
-        if classes[0]
-        else "prediction"
-    )
+    what = "probability" if selection.dataset.classes else "prediction"
+    if selection.is_binary:
+        what += f" of {classes[0]!r}"
     plt.gcf().supylabel(f"mean {what}", size=10)
     if len(classes) > 1:
         plt.gcf().legend(axes[0].lines, classes, loc="outside lower center", ncols=_CLASSES)
@@ -300,29 +273,26 @@ def _draw(ax: Axes, grid: pd.Series, means: Floats) -> None:
         ax.set_xlabel("hour" if is_time else "")
 
 
-def _commonest(contest: Contest, count: int) -> list[int]:
+def _commonest(selection: Selection, count: int) -> list[int]:
     """Up to `count` classes, as the models number them: among those of the training rows."""
-    if not contest.dataset.classes:
+    if not selection.dataset.classes:
         return []
-    sizes = np.unique(contest.dataset.positions(), return_counts=True)[1]
+    sizes = np.unique(selection.dataset.positions(), return_counts=True)[1]
     return sorted(np.argsort(-sizes, kind="stable")[:count].tolist())
 
 
-def _class_names(contest: Contest, numbers: list[int]) -> list[str]:
-    seen = np.unique(contest.dataset.positions())
-    names = labels(contest.dataset.classes or [], 18)
+def _class_names(selection: Selection, numbers: list[int]) -> list[str]:
+    seen = np.unique(selection.dataset.positions())
+    names = labels(selection.dataset.classes or [], 18)
     return [names[seen[k]] for k in numbers]
 
 
-def residuals(contest: Contest) -> None:
+def residuals(selection: Selection) -> None:
     """The truth against the prediction, and their difference against the prediction."""
-    y, predicted = contest.y, contest.winner.output
+    y, predicted = selection.y, selection.winner.output
     dots = np.random.RandomState(0).permutation(len(y))[:_DOTS]
-    look: dict[str, Any] = {
-        "s": 9 if len(y) > 200 else 22,
-        "alpha": 0.3 if len(y) > 1000 else 0.6,
-        "linewidths": 0,
-    }
+    size, alpha = 9 if len(y) > 200 else 22, 0.3 if len(y) > 1000 else 0.6
+    look: dict[str, Any] = {"s": size, "alpha": alpha, "linewidths": 0}
     truth, misses = panels(2, height=3.4)
     truth.plot([y.min(), y.max()], [y.min(), y.max()], **_REFERENCE)
     truth.scatter(predicted[dots], y[dots], **look)
@@ -336,8 +306,9 @@ def residuals(contest: Contest) -> None:
     misses.set(xlabel="predicted", ylabel="true − predicted", title="Residuals")
 
 
-def spread(contest: Contest) -> Prose:
-    misses, unit = contest.y - contest.winner.output, contest.dataset.unit
+def spread(selection: Selection) -> Prose:
+    """Say how far off the test predictions are."""
+    misses, unit = selection.y - selection.winner.output, selection.dataset.unit
     half, most, worst = (amount(size, unit) for size in np.quantile(np.abs(misses), [0.5, 0.9, 1]))
     return prose(
         f"Half of the test predictions are within {half} of the truth, and nine in ten within {most}. The worst is "
@@ -346,19 +317,19 @@ def spread(contest: Contest) -> Prose:
     )
 
 
-def two_classes(contest: Contest) -> None:
+def two_classes(selection: Selection) -> None:
     """The ROC curve, precision against recall, and calibration, for the rarer class."""
-    is_rare, rare = contest.y == contest.rare_class, contest.rare_class
+    is_rare, rare = selection.y == selection.rare_class, selection.rare_class
     if is_rare.all() or not is_rare.any():
         print("The test rows are all of one class, so there are no curves to draw.")
         return
     roc, trade, calibration = panels(3, height=3.1)
     linear: dict[str, Any] = {"color": COLOURS["grey"], "linestyle": ":"}
     winner: dict[str, Any] = {"color": COLOURS["blue"], "linestyle": "-"}
-    for entrant, look in ((contest.linear, linear), (contest.winner, winner)):
-        score = entrant.output[:, rare]
-        area = scores.auc(is_rare, score, contest.draws).value
-        roc.plot(*roc_curve(is_rare, score)[:2], label=f"{entrant.title}: {area:.3f}", **look)
+    for candidate, look in ((selection.linear, linear), (selection.winner, winner)):
+        score = candidate.output[:, rare]
+        area = scores.auc(is_rare, score, selection.test_groups).value
+        roc.plot(*roc_curve(is_rare, score)[:2], label=f"{candidate.title}: {area:.3f}", **look)
         precision, recall, _ = precision_recall_curve(is_rare, score)
         trade.plot(recall, precision, drawstyle="steps-post", **look)
     roc.plot([0, 1], [0, 1], **_REFERENCE)
@@ -366,45 +337,45 @@ def two_classes(contest: Contest) -> None:
     roc.legend(title="AUC", loc="lower right", handlelength=1.4, fontsize=8, title_fontsize=8)
     trade.axhline(is_rare.mean(), **_REFERENCE)
     trade.set(xlabel="recall", ylabel="precision", ylim=(-0.05, 1.05), title="Precision against recall")
-    _calibration(calibration, contest.winner.output[:, rare], is_rare, contest.draws)
-    calibration.set(xlabel=f"probability of {_rare_name(contest)}", ylabel="share of that class")
+    _calibration(calibration, selection.winner.output[:, rare], is_rare, selection.test_groups)
+    calibration.set(xlabel=f"probability of {_rare_name(selection)}", ylabel="share of that class")
 
 
-def thresholds(contest: Contest) -> pd.DataFrame:
-    """What happens if a row is given the rarer class from each probability on."""
-    is_rare, rows = contest.y == contest.rare_class, {}
+def thresholds(selection: Selection) -> pd.DataFrame:
+    """The precision and recall if rows are given the rarer class from each of several probabilities upwards."""
+    is_rare, rows = selection.y == selection.rare_class, {}
     for threshold in _THRESHOLDS:
-        flagged = contest.winner.output[:, contest.rare_class] >= threshold
+        flagged = selection.winner.output[:, selection.rare_class] >= threshold
         rows[f"{threshold:.0%}"] = {
             "test rows flagged": f"{flagged.sum():,}",
             "precision": percent(is_rare[flagged].mean()) if flagged.any() else "",
             "recall": percent(flagged[is_rare].mean()) if is_rare.any() else "",
         }
-    return pd.DataFrame(rows).T.rename_axis(columns=f"flag {_rare_name(contest)} from")
+    return pd.DataFrame(rows).T.rename_axis(columns=f"flag {_rare_name(selection)} from")
 
 
-def several_classes(contest: Contest) -> None:
+def several_classes(selection: Selection) -> None:
     """The confusion matrix, and the calibration of the likeliest class's probability."""
-    output, record = contest.winner.output, contest.winner.record
+    output, record = selection.winner.output, selection.winner.record
     assert record is not None
     confusion, calibration = panels(2, height=4.0, width_ratios=[1.3, 1])
     figures.draw_confusion(confusion, record)
     confusion.set_title("Which classes are confused")
-    _calibration(calibration, output.max(axis=1), output.argmax(axis=1) == contest.y, contest.draws)
+    _calibration(calibration, output.max(axis=1), output.argmax(axis=1) == selection.y, selection.test_groups)
     calibration.set(xlabel="probability of the likeliest class", ylabel="share that is right", box_aspect=1)
 
 
-def by_class(contest: Contest) -> pd.DataFrame:
-    assert contest.winner.record is not None
-    report = tables.class_report(contest.winner.record)
+def by_class(selection: Selection) -> pd.DataFrame:
+    assert selection.winner.record is not None
+    report = tables.class_report(selection.winner.record)
     return report.drop(columns="rows").map(percent).assign(**{"test rows": report["rows"].to_numpy()})
 
 
-def _calibration(ax: Axes, probability: Floats, happened: Array, draws: Array) -> None:
+def _calibration(ax: Axes, probability: Floats, happened: Array, groups: Array) -> None:
     ax.plot([0, 1], [0, 1], **_REFERENCE)
     top = 0.0
     for rows in _bands(probability):
-        centre, found = probability[rows].mean(), scores.share(happened[rows], draws[rows])
+        centre, found = probability[rows].mean(), scores.proportion(happened[rows], groups[rows])
         ax.plot([centre, centre], [found.low, found.high], "-", color=COLOURS["blue"], linewidth=1)
         ax.plot(centre, found.value, "o", color=COLOURS["blue"], markersize=4)
         top = max(top, centre, found.high)
@@ -417,5 +388,5 @@ def _bands(values: Floats) -> list[Array]:
     return [np.flatnonzero(band == k) for k in np.unique(band)]
 
 
-def _rare_name(contest: Contest) -> str:
-    return repr(labels(contest.dataset.classes or [], 18)[contest.rare_class])
+def _rare_name(selection: Selection) -> str:
+    return repr(labels(selection.dataset.classes or [], 18)[selection.rare_class])

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from boostlib import GBDTRegressor
 from boostlib.arrays import Floats
-from boostlib.estimators.gbdt import GBDTRegressor
 from boostlib.experiments.figures import axis_label, learning_curves, logarithmic, point_style, scaled
 from boostlib.experiments.models import TITLES
 from boostlib.experiments.records import Record, flat_parameters
@@ -34,6 +34,7 @@ def influences(records: Sequence[Record], rank_by: str) -> pd.DataFrame:
 
 
 def mean_effects(settings: pd.DataFrame, losses: ArrayLike) -> Floats:
+    """Each parameter's mean absolute SHAP value, in a small booster that learns the `losses` from the `settings`."""
     surrogate = GBDTRegressor(n_estimators=200, max_depth=3, n_jobs=1, random_state=0).fit(settings, losses)
     return np.abs(surrogate.predict_contributions(settings)[:, :-1]).mean(axis=0)
 
@@ -47,9 +48,7 @@ def _column(values: list[object]) -> pd.Series:
 def score_against_cost(records: Sequence[Record], metric: str) -> None:
     """One point for each record: `metric` against the seconds and against the leaves."""
     axes = panels(2, height=3.2, sharey=True)
-    for ax, cost, label in zip(
-        axes, ("fit_seconds", "leaves"), ("seconds of training", "leaves"), strict=True
-    ):
+    for ax, cost, label in ((axes[0], "fit_seconds", "seconds of training"), (axes[1], "leaves", "leaves")):
         for name in dict.fromkeys(map(title, records)):
             own = [record for record in records if title(record) == name]
             y = scaled([record["metrics"][metric] for record in own], metric)
@@ -70,11 +69,8 @@ def score_against_parameters(records: Sequence[Record], metric: str) -> None:
         points = [(x, r) for r in records if (x := flat_parameters(r["parameters"]).get(name)) is not None]
         numeric = all(type(x) in (int, float) for x, _ in points)
         for x, record in points:
-            ax.plot(
-                [x if numeric else str(x)],
-                scaled([record["metrics"][metric]], metric),
-                **point_style(record),
-            )
+            score = scaled([record["metrics"][metric]], metric)
+            ax.plot([x if numeric else str(x)], score, **point_style(record))
         values = sorted({x for x, _ in points}) if numeric else []
         if values and values[-1] >= 20 * values[0] > 0:
             logarithmic(ax, "x")

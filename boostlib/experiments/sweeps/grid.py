@@ -4,17 +4,17 @@ import math
 import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
 from boostlib.estimators.parameters import POSITIVE, integer
-from boostlib.experiments.experiment import Experiment, Repetition
+from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import unknown
-from boostlib.experiments.scores import ALL_METRICS, SYNONYMS
-from boostlib.experiments.sweeps.search import Budget, Search, draw, read_values
+from boostlib.experiments.scores import RECORD_METRICS, SYNONYMS
+from boostlib.experiments.sweeps.search import Budget, Repetition, Search, draw, read_values
 
 MAX_POINTS = 10_000
 MAX_BYTES = 1_000_000
@@ -36,8 +36,7 @@ _DEFAULTS: dict[str, Any] = {
 Section = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Shortlist:
+class Shortlist(NamedTuple):
     """The best settings of each search of another published set, to be run with some parameters changed."""
 
     of: str
@@ -47,6 +46,8 @@ class Shortlist:
 
 @dataclass(frozen=True)
 class Grid:
+    """A sweep's file, checked. It has either `experiments`, `searches` or a `shortlist`."""
+
     path: Path
     datasets: dict[str, Section]  # the options of `load_dataset`, by name. A lone data set's name is "".
     experiments: list[Experiment] = field(default_factory=list)
@@ -60,8 +61,8 @@ class Grid:
         return self.path.stem
 
     def metric(self, task: str) -> str:
-        """What to rank a data set of that task by."""
-        known = ALL_METRICS[task]
+        """The metric by which a data set of that `task` is ranked."""
+        known = RECORD_METRICS[task]
         for name in self.rank_by or known:
             if SYNONYMS.get(name, name) in known:
                 return SYNONYMS.get(name, name)
@@ -98,11 +99,9 @@ def _parse(given: Section, path: Path) -> Grid:
     samples = file["samples"] if file["random"] else 1
     budget = _budget(file["budget"], repetition) if file["search"] else Budget()
     each = budget.points if budget.points < math.inf else repetition.size
-    size = (
-        sum(math.prod(map(len, block.values())) for block in blocks) * samples * len(spaces) * len(datasets)
-    )
-    if size * each > MAX_POINTS:
-        raise ValueError(f"The sweep has {size * each:,} points; the limit is {MAX_POINTS:,}.")
+    combinations = sum(math.prod(map(len, block.values())) for block in blocks)
+    if (size := combinations * samples * len(spaces) * len(datasets) * each) > MAX_POINTS:
+        raise ValueError(f"The sweep has {size:,} points; the limit is {MAX_POINTS:,}.")
 
     random = {name: read_values("random", name, file["random"][name]) for name in sorted(file["random"])}
     generator = np.random.RandomState(file["seed"])
@@ -168,7 +167,7 @@ def _datasets(file: Section, path: Path) -> dict[str, Section]:
 
 def _rank_by(given: Any) -> tuple[str, ...]:
     names = tuple(given) if isinstance(given, list) else (given,)
-    known = [name for names in ALL_METRICS.values() for name in names]
+    known = [name for names in RECORD_METRICS.values() for name in names]
     for name in names:
         if name not in (*known, *SYNONYMS):
             raise unknown("rank_by", name, known)
@@ -191,7 +190,7 @@ def _budget(given: Any, repetition: Repetition) -> Budget:
 
 
 def _search(fixed: Section, section: Section, repetition: Repetition, seed: int) -> Search:
-    """A list of one value fixes it, so that each of several sections can name its model."""
+    """The search of one `section`. A list of one value fixes that parameter, so a section can name its model."""
     space = {name: read_values("search", name, given) for name, given in section.items()}
     single = {
         name: values[0] for name, values in space.items() if isinstance(values, list) and not values[1:]

@@ -9,16 +9,16 @@ import pandas as pd
 from scipy.stats import friedmanchisquare
 
 from boostlib.experiments.records import Record, as_frame, flat_parameters
-from boostlib.experiments.scores import LEVEL, METRICS, holm, loss_of, over_data_sets, over_folds
+from boostlib.experiments.scores import CURVE_METRICS, LEVEL, holm, loss_of, over_data_sets, over_folds
 from boostlib.experiments.tables import describe
 
-Group = list[Record]  # of one setting, on each split
+Group = list[Record]  # the records of one setting, one for each split
 _SPLIT = ("random_state", "fold")
 
 
 @dataclass(frozen=True)
-class Contest:
-    """The records of one data set."""
+class DataResults:
+    """A sweep's records on one data set, and the metric that ranks them."""
 
     name: str
     records: list[Record]
@@ -37,19 +37,19 @@ class Contest:
         return ranked_groups(self.records, self.rank_by)[0]
 
 
-def by_data(records: Sequence[Record], rank_by: Mapping[str, str]) -> list[Contest]:
-    """`rank_by` has the metric of each task."""
+def by_data(records: Sequence[Record], rank_by: Mapping[str, str]) -> list[DataResults]:
+    """Divide the records by their data set. `rank_by` has the metric of each task."""
     names = sorted({record["data"]["name"] for record in records})
     parts = {name: [record for record in records if record["data"]["name"] == name] for name in names}
-    return [Contest(name, own, rank_by[own[0]["data"]["task"]]) for name, own in parts.items()]
+    return [DataResults(name, own, rank_by[own[0]["data"]["task"]]) for name, own in parts.items()]
 
 
-def each(contests: Sequence[Contest]) -> Iterator[Contest]:
-    """For a loop in a report: if there are several, each one's name is printed first."""
-    for contest in contests:
-        if len(contests) > 1:
-            print(f"# {contest.name!r}")
-        yield contest
+def each(results: Sequence[DataResults]) -> Iterator[DataResults]:
+    """Yield each data set's results for a loop in the report, printing its name first if there are several."""
+    for result in results:
+        if len(results) > 1:
+            print(f"# {result.name!r}")
+        yield result
 
 
 def varied(records: Sequence[Record]) -> list[str]:
@@ -89,7 +89,7 @@ def ranked_groups(records: Sequence[Record], rank_by: str) -> list[Group]:
 def ranking(records: Sequence[Record], rank_by: str) -> pd.DataFrame:
     """One row for each setting, with means over its splits. `sd` is their spread in the ranked score."""
     names, metric = list(dict.fromkeys(["model", *varied(records)])), f"validation_{rank_by}"
-    shown = dict.fromkeys([rank_by, *METRICS[records[0]["data"]["task"]]])
+    shown = dict.fromkeys([rank_by, *CURVE_METRICS[records[0]["data"]["task"]]])
     scores = [f"{part}_{name}" for part in ("validation", "test") for name in shown]
     scores = [name for name in scores if name == metric or any(name in r["metrics"] for r in records)]
     groups, rows = ranked_groups(records, rank_by), []
@@ -109,10 +109,11 @@ def ranking(records: Sequence[Record], rank_by: str) -> pd.DataFrame:
     return table.round({"trees": 0, "leaves": 0}).astype({"trees": int, "leaves": int})
 
 
-def verdict(contest: Contest) -> str:
-    table, best = ranking(contest.records, contest.rank_by), _setting(contest.winner[0])
-    chosen = {name: best[name] for name in ["model", *varied(contest.records)] if name in best}
-    text = f"Best on {contest.name} by validation {contest.rank_by}: {describe(chosen)}."
+def verdict(result: DataResults) -> str:
+    """Name the best setting, and say how many others cannot be told from it."""
+    table, best = ranking(result.records, result.rank_by), _setting(result.winner[0])
+    chosen = {name: best[name] for name in ["model", *varied(result.records)] if name in best}
+    text = f"Best on {result.name} by validation {result.rank_by}: {describe(chosen)}."
     if len(table) == 1:
         return text
     if "p" not in table:
@@ -120,9 +121,9 @@ def verdict(contest: Contest) -> str:
     return f"{text}\nOf the {len(table) - 1} others, {(table['p'] >= LEVEL).sum()} cannot be told from it."
 
 
-def mean_ranks(contests: Sequence[Contest]) -> pd.DataFrame:
+def mean_ranks(results: Sequence[DataResults]) -> pd.DataFrame:
     """One row for each entrant, with its rank on each data set. Where it failed, it ranks last."""
-    losses, settings = _entrants(contests)
+    losses, settings = _entrants(results)
     found = by_mean_rank(losses)
     names = [name for name in settings if name == "model" or settings[name].map(repr).nunique() > 1]
     table = settings.loc[found.index, names].fillna("")
@@ -138,39 +139,35 @@ def by_mean_rank(losses: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"mean_rank": ranks, "p": _corrected([over_data_sets(own, best) for own in others])})
 
 
-def overall_verdict(contests: Sequence[Contest]) -> str:
-    ranks, table = _entrants(contests)[0].rank(), mean_ranks(contests)
-    text = f"Across {len(contests)} data sets, {(table['p'] >= LEVEL).sum()} of the {len(table) - 1} other entrants"
+def overall_verdict(results: Sequence[DataResults]) -> str:
+    ranks, table = _entrants(results)[0].rank(), mean_ranks(results)
+    text = f"Across {len(results)} data sets, {(table['p'] >= LEVEL).sum()} of the {len(table) - 1} other entrants"
     text += " cannot be told from the best."
     if len(ranks) < 3 or not ranks.std().any():
         return text
     return f"{text} Friedman's test that all are alike gives p = {friedmanchisquare(*ranks.to_numpy()).pvalue:.2g}."
 
 
-def _entrants(contests: Sequence[Contest]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _entrants(results: Sequence[DataResults]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each entrant's loss on each data set, and its settings. A search enters with its best point."""
     losses: dict[str, dict[str, float]] = {}
     settings = {}
-    for contest in contests:
+    for result in results:
         searches: dict[str, list[Record]] = {}
-        for record in contest.records:
+        for record in result.records:
             searches.setdefault(record.get("search", {}).get("identity", ""), []).append(record)
         for identity, records in searches.items():
-            groups = ranked_groups(records, contest.rank_by)
+            groups = ranked_groups(records, result.rank_by)
             splits = set(map(_split, groups[0]))
             for group in groups[:1] if identity else groups:
-                setting = _setting(group[0]) | dict.fromkeys(
-                    group[0].get("search", {}).get("over", ()), "searched"
-                )
+                searched = group[0].get("search", {}).get("over", ())
+                setting = _setting(group[0]) | dict.fromkeys(searched, "searched")
                 name = identity or repr(setting)
-                is_partial = set(map(_split, group)) < splits
-                losses.setdefault(name, {})[contest.name] = (
-                    np.inf if is_partial else mean_loss(group, contest.rank_by)
-                )
-                settings[name] = setting | (
-                    {"random_state": group[0]["parameters"]["random_state"]} if identity else {}
-                )
-    table = pd.DataFrame(losses.values(), list(losses), [contest.name for contest in contests]).sort_index()
+                loss = np.inf if set(map(_split, group)) < splits else mean_loss(group, result.rank_by)
+                losses.setdefault(name, {})[result.name] = loss
+                seed = {"random_state": group[0]["parameters"]["random_state"]} if identity else {}
+                settings[name] = setting | seed
+    table = pd.DataFrame(losses.values(), list(losses), [result.name for result in results]).sort_index()
     return table.fillna(np.inf), pd.DataFrame(settings.values(), list(settings), dtype=object)
 
 

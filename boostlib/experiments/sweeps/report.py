@@ -18,60 +18,57 @@ from boostlib.experiments.records import MODEL_FILE, Record, write_result
 from boostlib.experiments.sweeps import ranking
 from boostlib.experiments.sweeps.sweep import Sweep
 from boostlib.experiments.tables import as_csv
-from boostlib.experiments.templates import keep_cells, read_template, with_html
-from boostlib.notebook_tools.execution import execute_notebook
+from boostlib.experiments.templates import keep_cells, read_template, report_failed, with_html
+from boostlib.notebook_tools.execution import NotebookError, execute_notebook
 
 _SHOWN_RANKS = 20
-_OF_PEERS: dict[str, dict[str, Any]] = {
-    "lightgbm": {"verbose": -1},
-    "catboost": {"verbose": False, "allow_writing_files": False},
-}
 
 
 def write_report(sweep: Sweep) -> list[Path]:
-    """Write the ranking and execute the report notebook. Return the files for the reader."""
-    contests = ranking.by_data(sweep.records, sweep.plan.rank_by)
-    options = {name: seen_from(sweep.folder, own) for name, own in sweep.plan.options.items()}
-    tables = {contest.name: ranking.ranking(contest.records, contest.rank_by) for contest in contests}
+    """Save the ranking, and then render the report from the saved records. Return the files for the reader."""
+    results = ranking.by_data(sweep.records, sweep.plan.rank_by)
+    options = {name: with_relative_paths(sweep.folder, own) for name, own in sweep.plan.options.items()}
+    tables = {result.name: ranking.ranking(result.records, result.rank_by) for result in results}
     notebook = read_template("report")
-    if len(contests) > 1:
+    if len(results) > 1:
         files = {"ranking.csv": as_csv(pd.concat(tables, names=["data"]))}
-        files["mean_ranks.csv"] = as_csv(ranking.mean_ranks(contests))
+        files["mean_ranks.csv"] = as_csv(ranking.mean_ranks(results))
     else:
-        (only,) = contests
+        (only,) = results
         keep_cells(notebook, set())
         files = submission(only.winner[0]) | {"ranking.csv": as_csv(tables[only.name])}
-        files["winner.py"] = code(only.winner, options.get(only.name, options.get("", {})))
+        files["winner.py"] = winner_script(only.winner, options.get(only.name, options.get("", {})))
+    write_result(sweep.folder, sweep.result, files)
     parameters = {
         "folder": "points",
         "rank_by": sweep.plan.rank_by,
         "datasets": options,
         "failures": sweep.failures,
     }
-    files |= with_html(execute_notebook(notebook, parameters, cwd=sweep.folder), "report")
-    write_result(sweep.folder, sweep.result, files)
-    return [sweep.folder / name for name in files]
+    try:
+        report = with_html(execute_notebook(notebook, parameters, cwd=sweep.folder), "report")
+    except NotebookError as error:
+        raise report_failed(error, sweep.folder, ["points/", *files]) from error
+    write_result(sweep.folder, sweep.result, report)
+    return [sweep.folder / name for name in files | report]
 
 
 def summary(sweep: Sweep) -> str:
-    contests = ranking.by_data(sweep.records, sweep.plan.rank_by)
-    verdicts = [ranking.verdict(contest) for contest in contests]
-    if len(contests) > 1:
-        table, order = ranking.mean_ranks(contests), "mean rank"
-        verdicts.append(ranking.overall_verdict(contests))
+    """The top of the ranking and the verdicts, for the terminal."""
+    results = ranking.by_data(sweep.records, sweep.plan.rank_by)
+    verdicts = [ranking.verdict(result) for result in results]
+    if len(results) > 1:
+        table, order = ranking.mean_ranks(results), "mean rank"
+        verdicts.append(ranking.overall_verdict(results))
     else:
-        table, order = (
-            ranking.ranking(sweep.records, contests[0].rank_by),
-            f"validation {contests[0].rank_by}",
-        )
-    heading = f"The best {min(len(table), _SHOWN_RANKS)} of {len(table)} by {order}:"
-    rows = (
-        table.head(_SHOWN_RANKS).reset_index().to_string(index=False, float_format="{:.4g}".format, na_rep="")
-    )
+        table, order = ranking.ranking(sweep.records, results[0].rank_by), f"validation {results[0].rank_by}"
+    top = table.head(_SHOWN_RANKS).reset_index()
+    heading = f"The best {len(top)} of {len(table)} by {order}:"
+    rows = top.to_string(index=False, float_format="{:.4g}".format, na_rep="")
     return "\n\n".join([heading, rows, "\n".join(verdicts)])
 
 
-def code(group: Sequence[Record], options: Mapping[str, Any]) -> str:
+def winner_script(group: Sequence[Record], options: Mapping[str, Any]) -> str:
     """A script that fits the setting of these records to all the training rows, and saves the model beside itself.
 
     `options` are those of `load_dataset`, with paths from the script's folder.
@@ -82,9 +79,9 @@ def code(group: Sequence[Record], options: Mapping[str, Any]) -> str:
         module, maker = "boostlib.experiments.presets", PRESETS[name].__name__
         build = _call(f"{maker}().set_params", settings)
     else:
-        module = {**PEERS, "forest": "sklearn.ensemble"}.get(name, "boostlib")
+        module = experiment.adapter.module
         maker = type(new_model(name, group[0]["data"]["task"])).__name__
-        build = _call(maker, _OF_PEERS.get(name, {}) | settings)
+        build = _call(maker, experiment.adapter.quiet | settings)
     imports = [f"from {module} import {maker}", "from boostlib.datasets import load_dataset"]
     imports += ["from boostlib.experiments.records import set_aside"]
     groups = ""
@@ -121,12 +118,10 @@ def code(group: Sequence[Record], options: Mapping[str, Any]) -> str:
     )
 
 
-def seen_from(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
+def with_relative_paths(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options with their paths relative to `folder`, so that a project can move with its results."""
-    relative = {
-        name: os.path.relpath(Path(path).resolve(), folder.resolve())
-        for name, path in _paths(options).items()
-    }
+    paths = _paths(options).items()
+    relative = {name: os.path.relpath(Path(path).resolve(), folder.resolve()) for name, path in paths}
     return {**options, **relative}
 
 
@@ -143,11 +138,8 @@ class _Code(str):
 
 
 def _settings(experiment: Experiment, group: Sequence[Record]) -> dict[str, Any]:
-    settings = {
-        name: value
-        for name, value in experiment.model_settings.items()
-        if name not in ("n_jobs", "thread_count")
-    }
+    """The settings of a fit on all rows. With none held out to stop by, it gets the median of the rounds kept."""
+    settings = experiment.settings | {"random_state": experiment.random_state}
     if experiment.stops_early or experiment.max_seconds:
         for name in ("early_stopping_rounds", "validation_fraction", "iterations"):
             settings.pop(name, None)
@@ -157,11 +149,8 @@ def _settings(experiment: Experiment, group: Sequence[Record]) -> dict[str, Any]
 
 
 def _call(function: str, arguments: Mapping[str, Any]) -> str:
-    return (
-        f"{function}("
-        + "".join(f"\n    {name}={_literal(value)}," for name, value in arguments.items())
-        + ("\n)" if arguments else ")")
-    )
+    lines = "".join(f"    {name}={_literal(value)},\n" for name, value in arguments.items())
+    return f"{function}(\n{lines})"
 
 
 def _literal(value: Any) -> str:

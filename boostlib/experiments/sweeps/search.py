@@ -5,18 +5,18 @@ Optuna proposes each setting from the scores so far, so a search has no state bu
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from boostlib.experiments.experiment import Experiment, Repetition
+from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.records import digest
 
-RANDOM_START = 6  # settings that are drawn blindly
-_GUIDED_TRIES, _TRIES = 3, 100  # at a setting that is new
+RANDOM_START = 6  # how many settings are drawn at random before Optuna is guided by the scores
+_GUIDED_TRIES, _TRIES = 3, 100  # attempts at a setting not yet tried: by TPE, and in all
 
 Setting = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Range:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     def rounded(self, value: float) -> float:
-        """A value that reads well in a table."""
+        """The `value` as a whole number or to three digits, so that it reads well in a table."""
         return math.floor(value) if self.is_whole else min(max(float(f"{value:.3g}"), self.low), self.high)
 
 
@@ -72,11 +72,32 @@ def extremes(values: Values) -> list[Any]:
 
 
 @dataclass(frozen=True)
+class Repetition:
+    """The splits on which each setting of a sweep runs."""
+
+    repeats: int = 1
+    folds: int | None = None
+
+    @property
+    def size(self) -> int:
+        return self.repeats * (self.folds or 1)
+
+    def of(self, parameters: Mapping[str, Any]) -> list[Experiment]:
+        """One experiment with these `parameters` for each split."""
+        first = Experiment.from_flat({**parameters, "folds": self.folds})
+        return [
+            replace(first, random_state=first.random_state + repeat, fold=fold)
+            for repeat in range(self.repeats)
+            for fold in range(self.folds or 1)
+        ]
+
+
+@dataclass(frozen=True)
 class Budget:
     """What one search may spend. It ends with the setting that reaches any of these."""
 
     points: float = math.inf
-    seconds: float = math.inf  # that its points took, start to finish
+    seconds: float = math.inf  # of its points from start to finish, added up
     cpu_seconds: float = math.inf  # of training alone
 
     def is_spent(self, costs: Sequence[Mapping[str, float]], upcoming: int) -> bool:
@@ -96,6 +117,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Search:
+    """An adaptive search over the parameters in `space`, with the others `fixed`."""
+
     fixed: Setting
     space: dict[str, Values]
     repetition: Repetition = field(default_factory=Repetition)
@@ -152,7 +175,7 @@ def import_optuna() -> ModuleType:
 
 
 def _distribution(optuna: ModuleType, values: Values) -> Any:
-    """Optuna chooses a list's position, since its values may be lists themselves."""
+    """The `values` as Optuna takes them. Of a list it chooses a position, since the values may be lists too."""
     if isinstance(values, list):
         return optuna.distributions.CategoricalDistribution(range(len(values)))
     kind = optuna.distributions.IntDistribution if values.is_whole else optuna.distributions.FloatDistribution

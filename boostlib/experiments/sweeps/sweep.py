@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.records import (
     SUPERSEDED,
     Record,
-    claim,
+    claim_folder,
     digest,
     flat_parameters,
     make_room,
@@ -30,10 +29,10 @@ from boostlib.experiments.records import (
     save_record,
     set_aside,
 )
-from boostlib.experiments.scores import METRICS, loss_of, score
+from boostlib.experiments.scores import CURVE_METRICS, loss_of, score
 from boostlib.experiments.sweeps.grid import MAX_POINTS, Grid
 from boostlib.experiments.sweeps.search import RANDOM_START, Search, Setting, Trial, import_optuna
-from boostlib.experiments.sweeps.workers import Materials, Outcome, Runner, here, on_cluster
+from boostlib.experiments.sweeps.workers import Outcome, PointInputs, Runner, cluster_runner, local_runner
 from boostlib.experiments.tables import describe
 from boostlib.experiments.templates import read_template
 from boostlib.experiments.training import check
@@ -45,13 +44,15 @@ SUMMARIES = ("report.html", "report.ipynb", "ranking.csv", "mean_ranks.csv", "wi
 
 @dataclass(frozen=True)
 class Point:
+    """One experiment on one data set, which is one run of the template."""
+
     data: str  # the data set's name in the grid
     experiment: Experiment
-    search: Search | None = None  # that proposed it
+    search: Search | None = None  # the search that proposed it
 
 
 class Plan:
-    """Raises ValueError for any fault that can be found without training."""
+    """A grid with its data sets and template. Making one raises ValueError for any fault that needs no training."""
 
     def __init__(self, grid: Grid, template: NotebookNode, overrides: dict[str, Any]) -> None:
         if grid.shortlist:
@@ -66,24 +67,23 @@ class Plan:
         self.options = {name: options | overrides for name, options in grid.datasets.items()}
         self.examples = grid.experiments + [point for search in grid.searches for point in search.corners()]
         self.datasets = {name: self._checked(name) for name in self.options}
-        self.software = {
-            name: point.software() for name, point in {p.model: p for p in self.examples}.items()
-        }
-        for name in self.datasets:
-            check_parameters(
-                template, {key: None for p in self.examples for key in p.parameters} | self.options[name]
-            )
+        by_model = {point.model: point for point in self.examples}
+        self.software = {name: point.software() for name, point in by_model.items()}
+        names = {name: None for point in self.examples for name in point.parameters}
+        for options in self.options.values():
+            check_parameters(template, names | options)
+        self._portable = {name: _portable(own, str(k)) for k, (name, own) in enumerate(self.options.items())}
 
     @property
     def rank_by(self) -> dict[str, str]:
         return {dataset.task: self.grid.metric(dataset.task) for dataset in self.datasets.values()}
 
     @property
-    def materials(self) -> Materials:
+    def inputs(self) -> PointInputs:
         files = {
             place: path.read_bytes() for _, own in self._portable.values() for place, path in own.items()
         }
-        return Materials(nbformat.writes(self.template), files)
+        return PointInputs(nbformat.writes(self.template), files)
 
     def parameters(self, point: Point) -> dict[str, Any]:
         return self._portable[point.data][0] | point.experiment.parameters
@@ -95,7 +95,7 @@ class Plan:
         return f"{model}{tag}{digest([point.experiment.parameters, self._context(point.data), self.software[model]])}"
 
     def tag(self, data: str, search: Search) -> str:
-        """What the keys of a search's points have in common."""
+        """The part of the key that all points of this `search` on this `data` share."""
         models = search.space.get("model", [search.fixed.get("model", Experiment.model)])
         assert isinstance(models, list)
         return f"-{digest([search.identity, self._context(data), [self.software[name] for name in models]])[:8]}-"
@@ -103,10 +103,6 @@ class Plan:
     def _context(self, data: str) -> list[Any]:
         sources = [cell.source for cell in self.template.cells if cell.cell_type == "code"]
         return [data, self.datasets[data].checksum, sources]
-
-    @cached_property
-    def _portable(self) -> dict[str, tuple[dict[str, Any], dict[str, Path]]]:
-        return {name: _portable(options, str(k)) for k, (name, options) in enumerate(self.options.items())}
 
     def _checked(self, name: str) -> Dataset:
         try:
@@ -125,14 +121,13 @@ def _check(points: list[Experiment], dataset: Dataset, metric: str) -> None:
     for point in {repr(replace(point, fold=0, random_state=0)): point for point in points}.values():
         check(point, dataset)
     y = dataset.positions()
-    for point in {
-        (p.validation, p.fold, p.random_state, p.n_train, p.stops_early): p for p in points
-    }.values():
+    by_split = {(p.validation, p.fold, p.random_state, p.n_train, p.stops_early): p for p in points}
+    for point in by_split.values():
         scored = y[point.split(dataset)[1]]
-        if metric not in METRICS[dataset.task]:
-            blind = np.ones((len(scored), len(dataset.classes)) if dataset.classes else len(scored))
+        if metric not in CURVE_METRICS[dataset.task]:
+            uniform = np.ones((len(scored), len(dataset.classes)) if dataset.classes else len(scored))
             try:
-                score(metric, scored, blind)
+                score(metric, scored, uniform)
             except ValueError as error:
                 cause = str(error).removesuffix(" Choose another eval_metric.")
                 raise ValueError(f"Some validation rows cannot be ranked by {metric}. {cause}") from None
@@ -155,12 +150,15 @@ def _portable(data: dict[str, Any], folder: str) -> tuple[dict[str, Any], dict[s
 
 @dataclass
 class Sweep:
+    """The points that have finished or failed so far. Each is written to `folder` as it ends."""
+
     plan: Plan
     folder: Path
     result: str  # a digest of what was planned, and of how it is ranked
     finished: dict[str, Record]  # by key
     failed: dict[str, Outcome] = field(default_factory=dict)
-    failures: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # a line for each failed point
+    late_errors: list[str] = field(default_factory=list)  # of notebooks that had saved their record by then
 
     @property
     def records(self) -> list[Record]:
@@ -180,6 +178,7 @@ class Sweep:
             bar.update()
 
     def _fault(self, point: Point, outcome: Outcome) -> str:
+        """Why the `outcome` cannot be kept, or nothing if it can."""
         software = self.plan.software[point.experiment.model]
         if outcome.record is None:
             return outcome.error
@@ -201,6 +200,8 @@ class Sweep:
         write_atomically(self.folder / "points" / f"{key}.ipynb", outcome.notebook)
         save_record(self.folder / "points" / f"{key}.json", record)  # last, as it marks the point as finished
         self.finished[key] = record
+        if outcome.error:
+            self.late_errors.append(f"{outcome.error} (see {self.folder / 'points' / key}.ipynb)")
 
     def _keep_failure(self, point: Point, outcome: Outcome, fault: str) -> None:
         name = describe(
@@ -235,7 +236,7 @@ class SearchRun:
         return [point for setting in self.settings for point in self._points(setting)]
 
     def next_points(self, wanted: int) -> list[Point]:
-        """The points of some new settings: about that many, or none if the search is over."""
+        """Propose new settings until they have `wanted` points, and return those. A search that is over has none."""
         trials = [Trial(own, self._loss(keys)) for own, keys in zip(self.settings, self.keys, strict=True)]
         costs = [self._cost(key) for keys in self.keys for key in keys]
         is_hopeless = len(trials) >= 2 * RANDOM_START and all(trial.loss == math.inf for trial in trials)
@@ -286,7 +287,7 @@ def run_sweep(
     points = [Point(name, experiment) for name in plan.datasets for experiment in grid.experiments]
     keys = set(map(plan.key, points))
     tags = [plan.tag(name, search) for name in plan.datasets for search in grid.searches]
-    folder = claim(folder, _origin(folder, {"grid": grid.path, "template": template} | (data or {})))
+    folder = claim_folder(folder, _origin(folder, {"grid": grid.path, "template": template} | (data or {})))
     result = digest([sorted(keys), tags, repr(grid.budget), plan.rank_by])
     make_room(folder, result, SUMMARIES)  # now, or a killed sweep would leave a ranking of other points
     sweep = Sweep(
@@ -297,16 +298,17 @@ def run_sweep(
     print(f"{planned} {done} are finished already.", file=sys.stderr)
 
     room = max(1, joblib.cpu_count() // max(point.n_jobs for point in plan.examples))
-    runners = (
-        on_cluster(plan.materials, scheduler) if scheduler else here(plan.materials, min(jobs or room, room))
-    )
+    if scheduler:
+        runners = cluster_runner(plan.inputs, scheduler)
+    else:
+        runners = local_runner(plan.inputs, min(jobs or room, room))
     with runners as runner, tqdm(total=len(keys) or None, initial=done, unit="point") as bar:
         sweep.run(points, runner, bar)
         searches = [SearchRun(sweep, name, search) for name in plan.datasets for search in grid.searches]
         sweep.run([point for search in searches for point in search.unfinished()], runner, bar)
         while searches and len(sweep.finished) + len(sweep.failed) < MAX_POINTS:
-            share = math.ceil(runner.at_once / len(searches))
-            proposed = [(search, own) for search in searches if (own := search.next_points(share))]
+            each = math.ceil(runner.at_once / len(searches))
+            proposed = [(search, own) for search in searches if (own := search.next_points(each))]
             sweep.run([point for _, own in proposed for point in own], runner, bar)
             searches = [search for search, _ in proposed]
     return sweep

@@ -1,4 +1,4 @@
-"""Running a sweep's points, here or on a Dask cluster. A point takes contents and returns contents."""
+"""Running a sweep's points, here or on a Dask cluster. A point is sent and returned as values, never as paths."""
 
 import shutil
 import sys
@@ -7,7 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -16,16 +16,15 @@ from typing import Any, NamedTuple
 import nbformat
 
 from boostlib.experiments.records import Record, read_record
+from boostlib.experiments.templates import thread_limits
 from boostlib.files import write_atomically
 from boostlib.notebook_tools.execution import Kernel, NotebookError
-
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 Points = Mapping[str, dict[str, Any]]  # the template's parameters, by key
 
 
 @dataclass(frozen=True)
-class Materials:
+class PointInputs:
     """What every point needs besides boostlib, so that a worker needs none of our files."""
 
     template: str
@@ -34,6 +33,8 @@ class Materials:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a point left. It has both a `record` and an `error` if its notebook failed after saving the record."""
+
     key: str
     record: Record | None = None
     notebook: str = ""
@@ -43,29 +44,24 @@ class Outcome:
 
 class Runner(NamedTuple):
     run: Callable[[Points], Iterator[Outcome]]
-    at_once: int
+    at_once: int  # how many points it can run at the same time
 
 
-def thread_limits(n_jobs: int | None) -> dict[str, str]:
-    """The environment that holds a kernel's other libraries to as many threads."""
-    return dict.fromkeys(_THREAD_LIMITS, str(n_jobs)) if n_jobs else {}
-
-
-class Workshop:
+class KernelPool:
     """The data and the kernels on one machine. Starting a kernel costs more than a small point, so they are kept."""
 
-    def __init__(self, materials: Materials) -> None:
-        self.materials = materials
+    def __init__(self, inputs: PointInputs) -> None:
+        self.inputs = inputs
         self.folder = Path(tempfile.mkdtemp(prefix="boostlib-"))
         self.kernels: dict[tuple[int, int], Kernel] = {}  # by the calling thread, and by `n_jobs`
         self.close = weakref.finalize(self, _clear, self.kernels, self.folder)
-        for name, content in materials.files.items():
+        for name, content in inputs.files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.folder / name, content)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy on another machine has kernels of its own."""
-        return Workshop, (self.materials,)
+        return KernelPool, (self.inputs,)
 
     def run(self, point: tuple[str, dict[str, Any]]) -> Outcome:
         """Execute the template with a point's parameters, in a folder of its own."""
@@ -73,18 +69,19 @@ class Workshop:
         began, place = time.perf_counter(), (threading.get_ident(), parameters["n_jobs"])
         if place not in self.kernels:
             self.kernels[place] = Kernel(thread_limits(parameters["n_jobs"]))
-        executed = record = None
-        try:
-            with tempfile.TemporaryDirectory(dir=self.folder) as own:
-                template = nbformat.reads(self.materials.template, as_version=4)
-                executed = self.kernels[place].execute(
-                    template, parameters | {"record_file": "record.json"}, own
-                )
-                record, cause = read_record(Path(own, "record.json")), ""
-        except Exception as error:  # whatever stops one point must not stop the rest
-            self.kernels.pop(place).close()
-            executed = error.notebook if isinstance(error, NotebookError) else executed
-            cause = str(error) or repr(error)
+        template, executed, record, cause = nbformat.reads(self.inputs.template, as_version=4), None, None, ""
+        with tempfile.TemporaryDirectory(dir=self.folder) as own:
+            path = Path(own, "record.json")
+            try:
+                executed = self.kernels[place].execute(template, parameters | {"record_file": path.name}, own)
+                record = read_record(path)
+            except Exception as error:  # whatever stops one point must not stop the rest
+                self.kernels.pop(place).close()
+                cause = str(error) or repr(error)
+                if isinstance(error, NotebookError):
+                    executed = error.notebook
+                    with suppress(OSError, ValueError):  # a plot that fails must not cost the fit
+                        record = read_record(path)
         notebook = nbformat.writes(executed) if executed else ""
         return Outcome(key, record, notebook, cause, time.perf_counter() - began)
 
@@ -96,14 +93,14 @@ def _clear(kernels: dict[tuple[int, int], Kernel], folder: Path) -> None:
 
 
 @contextmanager
-def here(materials: Materials, jobs: int) -> Iterator[Runner]:
-    """The kernels do the work, so threads suffice. A ThreadPool's do not hold up the exit after Ctrl-C."""
-    with closing(Workshop(materials)) as workshop, ThreadPool(jobs) as pool:
-        yield Runner(lambda points: pool.imap_unordered(workshop.run, points.items()), jobs)
+def local_runner(inputs: PointInputs, jobs: int) -> Iterator[Runner]:
+    """Run `jobs` points at once. The kernels do the work, and a ThreadPool does not delay the exit after Ctrl-C."""
+    with closing(KernelPool(inputs)) as kernels, ThreadPool(jobs) as pool:
+        yield Runner(lambda points: pool.imap_unordered(kernels.run, points.items()), jobs)
 
 
 @contextmanager
-def on_cluster(materials: Materials, address: str) -> Iterator[Runner]:
+def cluster_runner(inputs: PointInputs, address: str) -> Iterator[Runner]:
     """Run one point on each worker thread. The scheduler gives a lost worker's points to the others."""
     try:
         import distributed
@@ -111,7 +108,7 @@ def on_cluster(materials: Materials, address: str) -> Iterator[Runner]:
         raise ValueError("--scheduler needs `pip install 'boostlib[dask]'`.") from None
 
     def run(points: Points) -> Iterator[Outcome]:
-        keys = {client.submit(_run_point, workshop, point, pure=False): point[0] for point in points.items()}
+        keys = {client.submit(_run_point, kernels, point, pure=False): point[0] for point in points.items()}
         for future in distributed.as_completed(keys, loop=client.loop):
             try:
                 outcome = future.result()
@@ -125,9 +122,9 @@ def on_cluster(materials: Materials, address: str) -> Iterator[Runner]:
             print(f"Waiting for a worker to join {address}.", file=sys.stderr)
         # A task, unlike scattered data, can be computed again when the worker that held it dies.
         # Each worker's copy closes its kernels when Dask lets go of it.
-        workshop = client.submit(Workshop, materials, pure=False)
+        kernels = client.submit(KernelPool, inputs, pure=False)
         yield Runner(run, max(1, sum(client.nthreads().values())))
 
 
-def _run_point(workshop: Workshop, point: tuple[str, dict[str, Any]]) -> Outcome:
-    return workshop.run(point)
+def _run_point(kernels: KernelPool, point: tuple[str, dict[str, Any]]) -> Outcome:
+    return kernels.run(point)

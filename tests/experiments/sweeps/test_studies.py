@@ -15,12 +15,12 @@ from boostlib import NewtonBoostClassifier, load_model
 from boostlib.cli import main
 from boostlib.datasets import load_dataset
 from boostlib.experiments import load_records, read_records
-from boostlib.experiments.experiment import Experiment, Repetition
+from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import PEERS
 from boostlib.experiments.records import labels_and_predictions
 from boostlib.experiments.sweeps import figures as sweep_figures
 from boostlib.experiments.sweeps import ranking, report
-from boostlib.experiments.sweeps.search import Range, Search, Trial
+from boostlib.experiments.sweeps.search import Range, Repetition, Search, Trial
 from boostlib.experiments.training import train
 from boostlib.resources import resource
 
@@ -122,7 +122,7 @@ def test_the_winners_code_builds_the_model_that_was_scored(model, table):
     options = {"data": str(table), "target": "kind"}
     dataset, settings = load_dataset(**options), {"n_estimators": 300, "max_depth": 2}
     record = train(Experiment(model, settings, validation=0, score_test=True, max_seconds=0.02), dataset)
-    Path("winner.py").write_text(report.code([record], options))
+    Path("winner.py").write_text(report.winner_script([record], options))
     runpy.run_path("winner.py")
     saved = joblib.load("model.pkl") if model in PEERS else load_model("model.json")
     rows = pd.read_csv(table).iloc[dataset.X_test.index - 2, ::-1]  # as pandas reads them, in another order

@@ -14,9 +14,9 @@ import pytest
 from boostlib.cli import main
 from boostlib.datasets import load_dataset
 from boostlib.experiments import experiment, load_records, read_records, records
-from boostlib.experiments.sweeps import sweep
+from boostlib.experiments.sweeps import report, sweep
 from boostlib.experiments.sweeps.grid import read_grid
-from boostlib.experiments.sweeps.workers import Materials, here
+from boostlib.experiments.sweeps.workers import PointInputs, local_runner
 from boostlib.experiments.training import train
 from boostlib.resources import resource
 
@@ -89,6 +89,31 @@ def test_a_killed_sweep_resumes_and_a_failing_point_stops_nothing(start, table, 
     errors = sorted(load_records(FOLDER).validation_error)
     assert list(pd.read_csv(FOLDER / "ranking.csv").validation_error) == pytest.approx(errors)
     assert "eval_metric=rmse" in Path(printed.out.splitlines()[-1]).read_text(encoding="utf-8")
+
+
+def test_a_point_whose_plot_fails_keeps_its_record_and_its_rank(table, capsys):
+    source = resource("notebooks/experiments/template.ipynb").read_text(encoding="utf-8")
+    Path("mine.ipynb").write_text(source.replace("figures.learning_curve(record)", "1 / 0"), encoding="utf-8")
+    assert main(["sweep", "grid.toml", "--template", "mine.ipynb", "--jobs", "1"]) == 1
+    assert f"ZeroDivisionError: division by zero (see {FOLDER}/points/" in capsys.readouterr().err
+    assert_equal_to_direct_training(read_records(FOLDER), table)
+    assert len(pd.read_csv(FOLDER / "ranking.csv")) == 2
+
+
+def test_a_failed_report_keeps_the_ranking_and_the_winners_script(trained, monkeypatch, capsys):
+    broken = report.read_template("report")
+    broken.cells[2:] = [nbformat.v4.new_code_cell("1 / 0")]
+    monkeypatch.setattr(report, "read_template", lambda _: broken)
+    assert main(["sweep", "grid.toml"]) == 1
+    assert f"saved in {FOLDER}: points/, ranking.csv, winner.py" in capsys.readouterr().err
+    assert len(pd.read_csv(FOLDER / "ranking.csv")) == 2
+    assert (FOLDER / "winner.py").exists()
+
+
+def test_a_released_copy_of_the_template_still_runs(table):
+    template = Path(__file__).parents[1] / "released_templates/template.ipynb"
+    done = sweep.run_sweep(read_grid(Path("grid.toml")), FOLDER, jobs=1, template=template)
+    assert_equal_to_direct_training(done.records, table)
 
 
 def test_a_cluster_gives_the_same_records_though_a_worker_is_killed(table):
@@ -233,7 +258,7 @@ def outcomes(source, *n_jobs):
         nbformat.v4.new_code_cell("n_jobs = record_file = None", metadata={"tags": ["parameters"]}),
         nbformat.v4.new_code_cell(source),
     ]
-    with here(Materials(nbformat.writes(nbformat.v4.new_notebook(cells=cells)), {}), 1) as runner:
+    with local_runner(PointInputs(nbformat.writes(nbformat.v4.new_notebook(cells=cells)), {}), 1) as runner:
         return list(runner.run({str(k): {"n_jobs": count} for k, count in enumerate(n_jobs)}))
 
 
@@ -280,6 +305,15 @@ def test_plain_papermill_passes_any_setting_to_the_model_and_overwrites_no_recor
     assert record.leaves <= 2 * record.trees
     assert Path("superseded/1/mine.json").read_text() == "earlier"
     assert "image/png" in Path("out.ipynb").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("template", "answers"), [("table", ["model.json", "verdict.txt"]), ("comparison", [])]
+)
+def test_plain_papermill_trains_and_saves_in_a_report_notebook(template, answers):
+    assert papermill(template, "quick", "True", "-p", "records_folder", "mine/records").returncode == 0
+    assert len(load_records("mine")) == 4
+    assert sorted(path.name for path in Path("mine").glob("*.*")) == answers
 
 
 def test_plain_papermill_saves_a_new_record_under_results():
