@@ -1,24 +1,42 @@
 """Unfitted classifiers whose settings were chosen on a validation split of MNIST. Chapters 15 and 17."""
 
+from collections.abc import Callable
+from inspect import cleandoc
+from typing import TypeVar
+
 from boostlib import AdaBoostClassifier, NewtonBoostClassifier
 from boostlib.experiments.augmentation.image_boosting import StrokeBoostClassifier
 from boostlib.experiments.augmentation.jitter import JitterBoostClassifier
 
+Preset = TypeVar("Preset", bound=Callable[..., object])
+_HELP = """
 
+Parameters
+----------
+random_state : int, default=0
+    Seeds the model's random draws.
+
+Returns
+-------
+{}
+    The unfitted model. Change a setting with `set_params`.
+"""
+
+
+def _preset(function: Preset) -> Preset:
+    """Add the help that all presets share."""
+    function.__doc__ = cleandoc(function.__doc__ or "") + _HELP.format(
+        function.__annotations__["return"].__name__
+    )
+    return function
+
+
+@_preset
 def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:
     """One tree a round with a weight for every class, on coarse bins and small samples of rows and features.
 
     It knows nothing of images, so it takes any feature matrix. Its raw scores grow huge, so it learns a
     temperature for its probabilities.
-
-    Parameters
-    ----------
-    random_state : int, default=0
-        Seeds the model's random draws.
-
-    Returns
-    -------
-    NewtonBoostClassifier
     """
     return NewtonBoostClassifier(
         multi_strategy="multi_output_tree",
@@ -38,51 +56,24 @@ def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:
     )
 
 
+@_preset
 def jittered_leaves(random_state: int = 0) -> JitterBoostClassifier:
-    """Vector leaves on the rows and on copies that vary as their neighbours do. It takes any feature matrix.
-
-    Parameters
-    ----------
-    random_state : int, default=0
-        Seeds the model's random draws.
-
-    Returns
-    -------
-    JitterBoostClassifier
-    """
+    """Vector leaves on the rows and on copies that vary as their neighbours do. It takes any feature matrix."""
     model = JitterBoostClassifier(**vector_leaves(random_state).get_params())
     return model.set_params(n_estimators=1000, learning_rate=0.4, subsample=0.12, copies=6)
 
 
+@_preset
 def stroke_leaves(random_state: int = 0) -> StrokeBoostClassifier:
-    """Vector leaves on the stroke features of square images of handwriting, given as rows of pixels.
-
-    Parameters
-    ----------
-    random_state : int, default=0
-        Seeds the model's random draws.
-
-    Returns
-    -------
-    StrokeBoostClassifier
-    """
+    """Vector leaves on the stroke features of square images of handwriting, given as rows of pixels."""
     model = StrokeBoostClassifier(**vector_leaves(random_state).get_params())
     model.set_params(n_estimators=1000, learning_rate=0.3, max_depth=8, min_samples_leaf=20)
     return model.set_params(tilt=0.15, copies=2, subsample=0.03)
 
 
+@_preset
 def real_votes(random_state: int = 0) -> AdaBoostClassifier:
-    """AdaBoost.MH on trees of depth 7, with coarse bins and a few features at each node. It takes any matrix.
-
-    Parameters
-    ----------
-    random_state : int, default=0
-        Seeds the model's random draws.
-
-    Returns
-    -------
-    AdaBoostClassifier
-    """
+    """AdaBoost.MH on trees of depth 7, with coarse bins and a few features at each node. It takes any matrix."""
     return AdaBoostClassifier(
         algorithm="MH",
         n_estimators=1400,

@@ -75,12 +75,16 @@ def run(
 
     with tempfile.TemporaryDirectory(prefix="boostlib-") as name, threadpool_limits(n_jobs):
         scratch = Path(name)
-        parameters |= _train(dataset, planned, quick, parameter_names(notebook), scratch)
-        saved = _save(scratch, folder, dataset, planned, notebook)
+        parameter, outcome = _train(dataset, planned, quick, parameter_names(notebook), scratch)
+        if saved := _save(scratch, folder, dataset, planned, notebook):
+            print(f"Saved in {folder}. Rendering the report.", file=sys.stderr)
+            joblib.dump(outcome, scratch / "outcome.pkl")
+        del outcome  # the notebook's kernel loads a copy of its own
+        parameters[parameter] = "outcome.pkl" if saved else "records"
         try:
             environment = templates.thread_limits(n_jobs)
             executed = execute_notebook(notebook, parameters, cwd=scratch, env=environment, stderr=sys.stderr)
-        except NotebookError as error:
+        except NotebookError as error:  # a notebook that trains for itself may have saved by then
             if saved := saved or _save(scratch, folder, dataset, planned, notebook):
                 raise templates.report_failed(error, folder, ["records/", *saved.files]) from error
             raise
@@ -102,8 +106,8 @@ def run(
 
 def _train(
     dataset: Dataset, planned: Sequence[Experiment], quick: bool, accepted: Sequence[str], scratch: Path
-) -> dict[str, str]:
-    """Train what a notebook with the `accepted` parameters shows, and return the parameter that hands it over.
+) -> tuple[str, Any]:
+    """Train what a notebook with the `accepted` parameters shows. Return the parameter that takes it, and the value.
 
     The records, and for a table the verdict and the model, are left in `scratch`.
     """
@@ -113,14 +117,12 @@ def _train(
         selection = select_model(dataset, planned, quick)
         save_records(scratch / "records", selection.records)
         save_answer(scratch, verdict_text(selection), final_model(selection))
-        joblib.dump(selection, scratch / "selection.pkl")
-        return {"selection_file": "selection.pkl"}
+        return "selection_file", selection
     if "comparison_file" in accepted:
         records = comparison.compare(dataset, planned)
         save_records(scratch / "records", records)
-        joblib.dump((dataset, records), scratch / "comparison.pkl")
-        return {"comparison_file": "comparison.pkl"}
-    return {"records_folder": "records"}
+        return "comparison_file", (dataset, records)
+    return "records_folder", None  # this notebook trains for itself
 
 
 def _save(

@@ -114,6 +114,10 @@ class Selection:
         groups = self.dataset.groups(test=True)
         return stretches(groups, _TEST_STRETCHES) if self.dataset.by_time else groups
 
+    def losses(self, candidate: Candidate) -> Floats:
+        """The `candidate`'s squared error or log loss on each test row."""
+        return row_losses(self.y, candidate.output)
+
 
 def select_model(dataset: Dataset, experiments: Sequence[Experiment], quick: bool = False) -> Selection:
     """Validate each model and the baselines on the same folds. Then fit each on the training rows, and test it."""

@@ -41,10 +41,8 @@ _REFERENCE: dict[str, Any] = {"color": COLOURS["grey"], "linewidth": 1, "linesty
 
 def method(selection: Selection) -> Prose:
     """Say how the model was chosen."""
-    count, scored = (
-        len(selection.folds),
-        len(np.unique(np.concatenate([rows for _, rows in selection.folds]))),
-    )
+    count = len(selection.folds)
+    scored = len(np.unique(np.concatenate([rows for _, rows in selection.folds])))
     later = ", later part" if selection.dataset.by_time else ""
     return prose(
         f"The training rows were divided {f'{count} times' if count > 1 else 'once'}, in the same way for every "
@@ -56,6 +54,7 @@ def method(selection: Selection) -> Prose:
 
 
 def settings(selection: Selection) -> str:
+    """A line for each model, with its settings."""
     return "\n".join(
         f"{candidate.title}: {describe(record['parameters']['settings']) or 'no settings'}"
         for candidate, record in zip(selection.models, selection.records, strict=True)
@@ -68,10 +67,7 @@ def losses(selection: Selection) -> None:
     candidates, name, worst = selection.with_baselines, loss_name(selection), 0.0
     for place, candidate in enumerate(candidates):
         look = style(candidate.record) if candidate.record else {"color": COLOURS["grey"], "linestyle": ":"}
-        loss = shown_loss(
-            selection,
-            scores.mean_loss(scores.row_losses(selection.y, candidate.output), selection.test_groups),
-        )
+        loss = shown_loss(selection, scores.mean_loss(selection.losses(candidate), selection.test_groups))
         worst = max(worst, loss[0])
         tested.plot(loss[1:], [place, place], "-", color=look["color"])
         tested.plot(loss[0], place, "o", color=look["color"])
@@ -122,10 +118,8 @@ def _values(column: pd.Series) -> str:
         named = [f"{value} ({share:.0%})" for value, share in zip(values, shares, strict=False)]
         return ", ".join(named) + (f" and {len(shares) - 3:,} more" if len(shares) > 3 else "")
     write = "{:.7g}".format if column.dtype.kind in "iuf" else str
-    ends = (
-        write(end).removesuffix(" 00:00:00").removeprefix("0 days ") for end in (column.min(), column.max())
-    )
-    return " to ".join(ends)
+    ends = map(write, (column.min(), column.max()))
+    return " to ".join(end.removesuffix(" 00:00:00").removeprefix("0 days ") for end in ends)
 
 
 @dataclass(frozen=True)
@@ -144,6 +138,7 @@ class Explanation:
 
 
 def explain(selection: Selection) -> Explanation:
+    """Compute the SHAP values of the best model that has them."""
     sums = [
         candidate for candidate in selection.ranking if not isinstance(candidate.model, AdaBoostRegressor)
     ]
@@ -159,6 +154,7 @@ def explain(selection: Selection) -> Explanation:
 
 
 def summary(explanation: Explanation) -> Prose:
+    """Say which columns matter most."""
     selection, sizes = explanation.selection, explanation.sizes
     if not sizes.any():
         return prose("No column moves the predictions: the model is a constant.")

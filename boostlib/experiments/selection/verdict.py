@@ -9,7 +9,7 @@ import pandas as pd
 from boostlib.datasets.table import is_named_as_id
 from boostlib.datasets.targets import could_be_codes
 from boostlib.experiments import scores
-from boostlib.experiments.scores import Estimate, row_losses
+from boostlib.experiments.scores import Estimate
 from boostlib.experiments.selection.choosing import Candidate, Selection
 from boostlib.experiments.wording import Prose, amount, listed, option, percent
 
@@ -30,7 +30,7 @@ def table(selection: Selection) -> pd.DataFrame:
         output = candidate.output
         row = {
             f"validation {name}": amount(shown_loss(selection, candidate.validation.loss), digits=4),
-            f"test {name}": amount(shown_loss(selection, scores.row_losses(y, output).mean()), digits=4),
+            f"test {name}": amount(shown_loss(selection, selection.losses(candidate).mean()), digits=4),
         }
         if output.ndim == 1:
             row["test MAE"] = amount(np.abs(y - output).mean(), digits=4)
@@ -67,7 +67,7 @@ def verdict(selection: Selection) -> Prose:
 
 def advantage(selection: Selection, other: Candidate) -> Estimate:
     """How much lower the winner's test loss is than the other's, compared row by row."""
-    saved = row_losses(selection.y, other.output) - row_losses(selection.y, selection.winner.output)
+    saved = selection.losses(other) - selection.losses(selection.winner)
     if len(np.unique(selection.test_groups)) < _LEAST_GROUPS or len(np.unique(selection.y)) < 2:
         return Estimate(saved.mean(), np.nan, np.nan)
     gap = scores.mean(saved, selection.test_groups)
@@ -133,7 +133,7 @@ def _warnings(selection: Selection) -> Iterator[str]:
 
 
 def _for_numbers(selection: Selection) -> str:
-    unit, losses = selection.dataset.unit, row_losses(selection.y, selection.winner.output)
+    unit, losses = selection.dataset.unit, selection.losses(selection.winner)
     rmse = scores.mean_loss(losses, selection.test_groups).root()
     digits = 4 if rmse.high < 1.05 * rmse.low else 3
     interval = _interval(rmse, lambda value: amount(value, unit.replace("%", ""), digits))
@@ -167,9 +167,9 @@ def _for_classes(selection: Selection) -> str:
 
 
 def _against_baselines(selection: Selection) -> str:
-    y, unit = selection.y, selection.dataset.unit
+    unit = selection.dataset.unit
     candidates = selection.constant, selection.linear, selection.winner
-    constant, linear, own = (row_losses(y, candidate.output).mean() for candidate in candidates)
+    constant, linear, own = (selection.losses(candidate).mean() for candidate in candidates)
     if selection.dataset.classes:
         right = [percent(_accuracy(selection, candidate)) for candidate in candidates]
         text = (

@@ -39,12 +39,7 @@ def write_report(sweep: Sweep) -> list[Path]:
         files = submission(only.winner[0]) | {"ranking.csv": as_csv(tables[only.name])}
         files["winner.py"] = winner_script(only.winner, options.get(only.name, options.get("", {})))
     write_result(sweep.folder, sweep.result, files)
-    parameters = {
-        "folder": "points",
-        "rank_by": sweep.plan.rank_by,
-        "datasets": options,
-        "failures": sweep.failures,
-    }
+    parameters = {"rank_by": sweep.plan.rank_by, "datasets": options, "failures": sweep.failures}
     try:
         report = with_html(execute_notebook(notebook, parameters, cwd=sweep.folder), "report")
     except NotebookError as error:
