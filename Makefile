@@ -15,7 +15,7 @@ run: setup ## Train GBDT, AdaBoost and second-order boosting on MNIST and compar
 test: peers ## Run pytest, and strict nbval on every chapter
 	$(PY) -m pytest --numprocesses 2
 
-# An overrun aborts its process, so pytest must not capture what that prints. Less optimisation compiles sooner.
+# An overrun aborts its process, so pytest must not capture what that prints.
 bounds: setup ## Run the engine's tests with bounds checks in every kernel
 	NUMBA_BOUNDSCHECK=1 $(PY) -m pytest --numprocesses 2 --capture=sys $(ENGINE_TESTS)
 

@@ -8,15 +8,17 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.instructions import intrinsic
+from boostlib.runtime.instructions import INTEGER, instruction
 from boostlib.runtime.methods import MethodType, emit_call, inline
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import WORD
 
+# Callers leave out an intrinsic's first parameter, which would puzzle a type checker.
+intrinsic: Any = extending.intrinsic
 _SIGNATURE = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, WORD])
 
 
@@ -36,15 +38,11 @@ def address_of(_: Any, method: Any) -> Any:
     return types.UniTuple(types.int64, 2)(method), emit
 
 
-@intrinsic
-def call(_: Any, code: Any, struct: Any, i: Any) -> Any:
+@instruction(types.void, INTEGER, INTEGER, INTEGER)
+def call(context: Any, builder: Any, code: Any, struct: Any, i: Any) -> None:
     """Call method(i), given the two addresses that `address_of` returned."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        function = builder.inttoptr(args[0], _SIGNATURE.as_pointer())
-        builder.call(function, [builder.inttoptr(args[1], cgutils.voidptr_t), args[2]])
-
-    return types.void(types.int64, types.int64, types.int64), emit
+    function = builder.inttoptr(code, _SIGNATURE.as_pointer())
+    builder.call(function, [builder.inttoptr(struct, cgutils.voidptr_t), i])
 
 
 @kernel

@@ -55,8 +55,8 @@ class _ViewModel(models.ArrayModel):
         return []  # a view owns nothing, so there are no references to count
 
 
-def make_view(context: Any, builder: Any, kind: View, data: Any, shape: list[Any]) -> Any:
-    """Emit the view of this `shape` that starts at the address `data`."""
+def make_view(context: Any, builder: Any, kind: View, data: Any, shape: list[Any], first: Any = None) -> Any:
+    """Emit the view of this `shape` at the address `data`. Its indices are valid from `first`, or else from 0."""
     view = ir.Constant(context.get_value_type(kind), None)
     pointer = view.type.elements[DATA]
     strides: list[Any] = []
@@ -70,6 +70,10 @@ def make_view(context: Any, builder: Any, kind: View, data: Any, shape: list[Any
     for axis, (extent, stride) in enumerate(zip(shape, strides, strict=True)):
         view = builder.insert_value(view, extent, [SHAPE, axis])
         view = builder.insert_value(view, stride, [STRIDES, axis])
+    if CHECKS_BOUNDS and first is not None:
+        view = builder.insert_value(
+            view, builder.inttoptr(first, view.type.elements[FIRST_INDEX]), FIRST_INDEX
+        )
     return view
 
 
@@ -100,7 +104,10 @@ def check_range(context: Any, builder: Any, what: str, value: Any, least: Any, m
         abort_if(context, builder, outside, f"{what} %lld is not from %lld to %lld", value, least, most)
 
 
-def _first_index(builder: Any, array: Any) -> Any:
+def first_index(builder: Any, kind: Any, array: Any) -> Any:
+    """Emit the first valid index of the array, which is 0 unless it comes from `with_origin`."""
+    if not isinstance(kind, View):
+        return WORD(0)
     return builder.ptrtoint(builder.extract_value(array, FIRST_INDEX), WORD)
 
 
@@ -124,9 +131,10 @@ def _indices(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]
         pairs = zip(cgutils.unpack_tuple(builder, index), kind, strict=True)
         indices = [context.cast(builder, value, its_kind, types.intp) for value, its_kind in pairs]
     if CHECKS_BOUNDS:
+        first = first_index(builder, signature.args[0], array)
         for axis, i in enumerate(indices):
             last = builder.sub(builder.extract_value(array, [SHAPE, axis]), WORD(1))
-            check_range(context, builder, "index", i, WORD(0) if axis else _first_index(builder, array), last)
+            check_range(context, builder, "index", i, WORD(0) if axis else first, last)
     return indices
 
 
@@ -155,5 +163,5 @@ def _get_slice(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     address, (length, *others) = _locate(builder, kind, args[0], [span.start])
     stop = builder.select(builder.icmp_signed("<", span.stop, length), span.stop, length)
     if CHECKS_BOUNDS:  # as in Python a slice may stop beyond the end, but it may not start after its stop
-        check_range(context, builder, "slice start", span.start, _first_index(builder, args[0]), stop)
+        check_range(context, builder, "slice start", span.start, first_index(builder, kind, args[0]), stop)
     return make_view(context, builder, kind, address, [builder.sub(stop, span.start), *others])
