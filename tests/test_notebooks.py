@@ -9,12 +9,11 @@ import nbformat
 import pytest
 
 from boostlib.notebook_tools.chapters import find_chapters, read_notebook
-from boostlib.notebook_tools.equations import find_equations, is_check
+from boostlib.notebook_tools.contents import find_equations, is_check
+from boostlib.notebook_tools.conventions import faults, rerun_faults
 from boostlib.notebook_tools.execution import parameter_names
-from boostlib.notebook_tools.guards import faults
-from boostlib.notebook_tools.names import rerun_faults
 from boostlib.resources import resource
-from boostlib.workbook.exercises import RIGHT, UNANSWERED
+from boostlib.workbook.verdicts import RIGHT, UNANSWERED
 
 ROOT = resource(".")
 CHAPTERS = find_chapters(ROOT / "notebooks")

@@ -7,8 +7,8 @@ import nbformat
 from nbformat import NotebookNode
 
 from boostlib.files import write_atomically
+from boostlib.notebook_tools.conventions import faults
 from boostlib.notebook_tools.execution import NotebookError, execute_notebook
-from boostlib.notebook_tools.guards import faults
 from boostlib.workbook.verdicts import STRICT
 
 # No version numbers: a refresh under another Python must leave no diff.
@@ -77,7 +77,7 @@ def _normalised(notebook: NotebookNode) -> str:
 
 
 def _joined_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
-    """The kernel cuts printed text into pieces by the clock."""
+    """Join consecutive pieces of printed text, which the kernel cuts wherever its timer fires."""
     joined: list[NotebookNode] = []
     for output in outputs:
         if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:

@@ -43,7 +43,7 @@ def parameter_names(notebook: NotebookNode) -> list[str]:
 
 
 def check_parameters(notebook: NotebookNode, names: Mapping[str, Any]) -> None:
-    """papermill would only warn of an unknown name, and run the defaults."""
+    """Raise ValueError for a name that is no parameter. papermill would only warn, and run the defaults."""
     known = parameter_names(notebook)
     for name in names:
         if name not in known:

@@ -1,4 +1,12 @@
-"""The kit that every chapter uses: shown source, checks, exercises and one plot style."""
+"""The kit that every chapter uses: shown source, checks, exercises and one plot style.
+
+Attributes
+----------
+COLOURS : dict of str to str
+    The book's palette: "blue", "red", "green", "purple", "orange", "sky", "grey" and "ink".
+FAMILIES : dict of str to dict
+    For each family or library, such as "GBDT" or "XGBoost", the `color` and `linestyle` to pass to `Axes.plot`.
+"""
 
 from boostlib.workbook.checks import (
     check,
@@ -9,13 +17,10 @@ from boostlib.workbook.checks import (
     reject,
     reject_identity,
 )
-from boostlib.workbook.exercises import exercise
-from boostlib.workbook.numerical import derivative, jacobian, minimise
-from boostlib.workbook.plots import bars, curves, panel, panels
-from boostlib.workbook.rounding import number
-from boostlib.workbook.source import show
-from boostlib.workbook.style import COLOURS, FAMILIES, setup
-from boostlib.workbook.verdicts import headline
+from boostlib.workbook.display import number, show
+from boostlib.workbook.oracles import derivative, jacobian, minimise
+from boostlib.workbook.plots import COLOURS, FAMILIES, bars, curves, panel, panels, setup
+from boostlib.workbook.verdicts import exercise, headline
 
 __all__ = [
     "COLOURS",

@@ -1,12 +1,14 @@
-"""Split search and tree growth by brute force: the definitions that the kernels must match.
+"""The independent side of many checks: splits and trees by brute force, and derivatives and minima found numerically.
 
-They share no code with the kernels or the formulas. Given arrays of `Fraction` they are exact.
+They share no code with the kernels or the formulas. Given arrays of `Fraction`, the splits and trees are exact.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import minimize_scalar
 
 from boostlib.arrays import Array, Floats
 
@@ -59,3 +61,75 @@ def grow(X: Floats, g: Array, h: Array, depth: int, lam: Any = 0, min_child_weig
     for rows in (split.left, ~split.left):
         weights[rows] = grow(X[rows], g[rows], h[rows], depth - 1, lam, min_child_weight)
     return weights
+
+
+def derivative(f: Callable[[Any], Any], x: ArrayLike, order: int = 1) -> Any:
+    """Differentiate an elementwise function by central differences.
+
+    Parameters
+    ----------
+    f : callable
+        The function.
+    x : float or array-like
+        Where to differentiate it.
+    order : {1, 2}, default=1
+        Which derivative. For a smooth function of ordinary size, the error is about 1e-10 or 1e-7.
+
+    Returns
+    -------
+    float or ndarray, shaped like `x`
+    """
+    x = np.asarray(x, dtype=float)
+    # Each step balances the error of the formula against that of rounding.
+    if order == 1:
+        step = 1e-5
+        return (f(x + step) - f(x - step)) / (2 * step)
+    if order == 2:
+        step = 2e-4
+        return (f(x + step) - 2 * f(x) + f(x - step)) / step**2
+    raise ValueError(f"order must be 1 or 2, not {order!r}.")
+
+
+def jacobian(f: Callable[[Any], Any], x: ArrayLike) -> NDArray[np.float64]:
+    """Differentiate a function in each entry of its argument in turn, by central differences.
+
+    Parameters
+    ----------
+    f : callable
+        Takes an array shaped like `x`.
+    x : array-like
+        Where to differentiate it.
+
+    Returns
+    -------
+    ndarray of shape `f(x).shape + x.shape`
+        For a scalar `f` this is its gradient, and for a gradient it is the Hessian.
+    """
+    point = np.asarray(x, dtype=float)
+
+    def along(direction: NDArray[np.float64]) -> Any:
+        return derivative(lambda t: np.asarray(f(point + t * direction.reshape(point.shape))), 0.0)
+
+    partials = np.stack([along(direction) for direction in np.eye(point.size)], axis=-1)
+    return partials.reshape(partials.shape[:-1] + point.shape)
+
+
+def minimise(f: Callable[[float], Any], low: float = -10.0, high: float = 10.0) -> float:
+    """Find where a function of one number is least.
+
+    Parameters
+    ----------
+    f : callable
+        The function, which must have a single valley.
+    low, high : float, default=-10 and 10
+        The interval to search.
+
+    Returns
+    -------
+    float
+        The minimiser, to about 1e-7 if the valley is smooth.
+    """
+    result = minimize_scalar(f, bounds=(low, high), method="bounded", options={"xatol": 1e-12})
+    if not result.success:
+        raise ValueError(f"No minimum was found between {low} and {high}: {result.message}")
+    return float(result.x)

@@ -1,7 +1,9 @@
-"""How checks report: one line under a cell, which unfolds into the numbers that were compared."""
+"""How checks and exercises report: one line under a cell, which unfolds into the numbers that were compared."""
 
+import functools
 import html
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,12 +12,16 @@ from IPython.display import display
 
 STRICT = "BOOSTLIB_STRICT"  # set to 1 in a kernel's environment, it turns every lapse into an error
 
-Kind = Literal["proved", "checked", "measured", "ruled out"]
+VerdictKind = Literal["proved", "checked", "measured", "ruled out"]
+
+UNANSWERED = "Your turn: replace the dots, and run this cell again."
+RIGHT = "✓ This answer passes the check."
+WRONG = "This answer does not pass the check yet."
 
 
 @dataclass(frozen=True)
 class Verdict:
-    kind: Kind
+    kind: VerdictKind
     what: str
     evidence: str = ""
 
@@ -53,12 +59,18 @@ _report = Report()
 
 
 def headline(text: str) -> None:
-    """Say in a few words what this cell compares with what. Without it, the line lists every check by name."""
+    """Word the line under this cell. Without a headline, that line lists every check by name.
+
+    Parameters
+    ----------
+    text : str
+        What the cell compares with what, in a few words.
+    """
     if report := running_report():
         report.headline = text
 
 
-def confirm(kind: Kind, what: str, evidence: str = "") -> None:
+def confirm(kind: VerdictKind, what: str, evidence: str = "") -> None:
     """Add a verdict to the cell's line. Outside a notebook, print it."""
     verdict = Verdict(kind, what, evidence)
     if report := running_report():
@@ -68,7 +80,7 @@ def confirm(kind: Kind, what: str, evidence: str = "") -> None:
 
 
 def lapse(line: str, evidence: str) -> None:
-    """Tell a reader, who may have changed a setting, and go on. For anyone else, raise AssertionError."""
+    """Report that something no longer holds: to a reader as a plain `line`, and to tests as an AssertionError."""
     report = running_report()
     if report is None or os.environ.get(STRICT) == "1":
         raise AssertionError(f"{line} {evidence}")
@@ -110,3 +122,53 @@ def _fold(line: str, details: list[str]) -> None:
     text = html.escape(line, quote=False)
     folded = f"<details {style}><summary>{text}</summary><ul>\n{items}</ul></details>"
     display({"text/html": folded if details else f"<p {style}>{text}</p>", "text/plain": line}, raw=True)
+
+
+class _UnansweredError(Exception):
+    """An answer still holds the starter's dots."""
+
+
+def exercise(checks: Callable[..., None]) -> Callable[..., None]:
+    """Turn a function of checks into one that marks a reader's answers.
+
+    Parameters
+    ----------
+    checks : callable
+        Takes the answers as keyword arguments, and raises AssertionError if one is wrong.
+
+    Returns
+    -------
+    callable
+        Takes the same keywords, and says whether the answers pass. A wrong answer does not stop the chapter. An
+        answer that is `...`, or a function that returns `...`, is not marked.
+    """
+
+    @functools.wraps(checks)
+    def mark(**answers: Any) -> None:
+        try:
+            checks(**{name: _given(answer) for name, answer in answers.items()})
+        except _UnansweredError:
+            _say(UNANSWERED)
+        except AssertionError as error:
+            if report := running_report():
+                report.verdicts.clear()
+            lapse(WRONG, str(error))
+        else:
+            _say(RIGHT)
+
+    return mark
+
+
+def _given(answer: Any) -> Any:
+    if answer is ...:
+        raise _UnansweredError
+    if callable(answer):
+        return lambda *arguments, **keywords: _given(answer(*arguments, **keywords))
+    return answer
+
+
+def _say(line: str) -> None:
+    if report := running_report():
+        report.line = line
+    else:
+        print(line)

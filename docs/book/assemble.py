@@ -7,8 +7,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 from boostlib.notebook_tools.chapters import find_chapters, read_notebook
-from boostlib.notebook_tools.contents import parts, section, title
-from boostlib.notebook_tools.equations import Equation, find_equations
+from boostlib.notebook_tools.contents import Equation, find_equations, parts, section, title
 
 INDEX = "docs/book/equations"
 MAP = "notebooks/00_map"

@@ -10,8 +10,12 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 
 from boostlib.notebook_tools.chapters import find_chapters, read_notebook
-from boostlib.notebook_tools.equations import find_equations
-from boostlib.notebook_tools.references import Reference, chapter_references, equation_references
+from boostlib.notebook_tools.contents import (
+    Reference,
+    chapter_references,
+    equation_references,
+    find_equations,
+)
 
 _NOT_PROSE = (
     *(nodes.FixedTextElement, nodes.literal, nodes.math, nodes.title),

@@ -15,7 +15,7 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.writers.html5 import HTML5Translator
 
-from boostlib.notebook_tools.equations import TAG
+from boostlib.notebook_tools.contents import TAG
 
 _RELATIONS = set("=≠<>≤≥≈∝→⇒⇔⟹⟺")
 _SIGNS = set("+−±∓")

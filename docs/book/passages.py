@@ -13,7 +13,7 @@ from docutils import nodes
 from mathematics import typeset
 from sphinx.application import Sphinx
 
-from boostlib.notebook_tools.equations import TAG
+from boostlib.notebook_tools.contents import TAG
 
 _SHOWN_LINES = 2  # of a function: its signature, and what it does
 

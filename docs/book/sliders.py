@@ -10,7 +10,7 @@ import nbformat
 import vl_convert
 from sphinx.application import Sphinx
 
-from boostlib.workbook.sliders.vega import MIME_TYPE
+from boostlib.workbook.slider_drawing import MIME_TYPE
 
 VEGA_LITE = "5.8"  # of those that vl-convert carries, the nearest to JupyterLab's
 CREDIT = "// Vega, Vega-Lite and Vega-Embed, under the BSD 3-Clause licence: https://github.com/vega"

@@ -6,8 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from boostlib.notebook_tools.chapters import find_chapters, read_notebook
-from boostlib.notebook_tools.contents import parts
-from boostlib.notebook_tools.equations import find_equations
+from boostlib.notebook_tools.contents import find_equations, parts
 from boostlib.resources import resource
 
 CHAPTERS = {path.stem: read_notebook(path) for path in find_chapters(resource("notebooks"))}

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from boostlib.notebook_tools.chapters import find_chapters, read_notebook
 from boostlib.resources import resource
-from boostlib.workbook.extras import OPTIONAL
+from boostlib.workbook.loading import OPTIONAL
 
 PROJECT = tomllib.loads(resource("pyproject.toml").read_text(encoding="utf-8"))["project"]
 CHAPTERS = {path.stem: read_notebook(path) for path in find_chapters(resource("notebooks"))}

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-from boostlib.notebook_tools.guards import faults
+from boostlib.notebook_tools.conventions import faults
 
 
 def faults_of(source="x = 1", **cell):

@@ -1,6 +1,6 @@
 import pytest
 
-from boostlib.notebook_tools.names import rerun_faults
+from boostlib.notebook_tools.conventions import rerun_faults
 
 
 @pytest.mark.parametrize(

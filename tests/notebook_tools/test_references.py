@@ -1,6 +1,6 @@
 import pytest
 
-from boostlib.notebook_tools.references import chapter_references, equation_references
+from boostlib.notebook_tools.contents import chapter_references, equation_references
 
 
 def words(find, text):

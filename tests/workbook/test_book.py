@@ -8,7 +8,7 @@ import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from boostlib.notebook_tools.equations import Equation, find_equations
+from boostlib.notebook_tools.contents import Equation, find_equations
 from boostlib.resources import resource
 
 

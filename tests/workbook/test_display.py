@@ -5,22 +5,22 @@ import pytest
 from boostlib.files import write_atomically
 from boostlib.notebook_tools.execution import NotebookError
 from boostlib.resources import resource
-from boostlib.workbook import FAMILIES, bars, curves, number, panels, show, source
+from boostlib.workbook import FAMILIES, bars, curves, display, number, panels, show
 
 
 @pytest.mark.parametrize(
     ("definition", "file", "opening"),
     [
         (write_atomically, "boostlib/files.py", "def write_atomically("),
-        (numba.njit(number), "boostlib/workbook/rounding.py", "def number("),
+        (numba.njit(number), "boostlib/workbook/display.py", "def number("),
         (NotebookError, "boostlib/notebook_tools/execution.py", "class NotebookError("),
         (NotebookError.__init__, "boostlib/notebook_tools/execution.py", "def __init__("),
-        (property(number), "boostlib/workbook/rounding.py", "def number("),
+        (property(number), "boostlib/workbook/display.py", "def number("),
     ],
 )
 def test_show_displays_the_lines_of_the_shipped_file(monkeypatch, definition, file, opening):
     shown = []
-    monkeypatch.setattr(source, "display", lambda forms, raw: shown.append(forms["text/markdown"]))
+    monkeypatch.setattr(display, "display", lambda forms, raw: shown.append(forms["text/markdown"]))
     show(definition)
     caption, code = shown[0].removesuffix("```").split("\n\n```python\n")
     assert caption == f"From `{file}`:"

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from boostlib.resources import resource
-from boostlib.workbook.extras import OPTIONAL, MissingExtraError, import_extra
+from boostlib.workbook.loading import OPTIONAL, MissingExtraError, import_extra
 
 
 def test_each_requirement_is_in_the_extra_that_is_named_for_it():

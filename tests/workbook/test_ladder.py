@@ -6,7 +6,7 @@ import pytest
 from boostlib.datasets import load_mnist
 from boostlib.runtime.threads import Threads
 from boostlib.workbook import oracles, timings
-from boostlib.workbook.ladder import bounds, steps
+from boostlib.workbook.ladder import searches, shortcuts
 from boostlib.workbook.ladder.node import LAM, digit_node, table_node
 from boostlib.workbook.ladder.tasks import tasks
 from boostlib.workbook.ladder.trees import node_by_node
@@ -29,7 +29,7 @@ def test_the_steps_of_a_task_agree_and_are_the_published_ones(images):
 
 def test_visiting_the_touched_slots_leaves_the_buffers_clean(images):
     node = digit_node(*images, seed=0)
-    assert steps.by_touched_slots(node) == steps.by_sorting(node)
+    assert searches.by_touched_slots(node) == searches.by_sorting(node)
     assert not any(buffer.any() for buffer in node.clean)
 
 
@@ -46,4 +46,4 @@ def test_no_threshold_scores_more_than_its_features_bound(images):
     unsplit = g.sum() ** 2 / (h.sum() + LAM)
     for x in node.columns[300:500:7]:
         gains = [split.gain for split in oracles.candidate_splits(x[:, None].astype(float), g, h, LAM)]
-        assert unsplit + max(gains, default=0) <= bounds.bound(x, node) * (1 + 1e-12)
+        assert unsplit + max(gains, default=0) <= shortcuts.bound(x, node) * (1 + 1e-12)

@@ -9,7 +9,10 @@ from boostlib.resources import resource
 from boostlib.workbook import sliders
 
 CHAPTERS = find_chapters(resource("notebooks"))
-ONLY_FOR_SHOW = {"DataFrame", "Markdown", "rename_axis", "round", "to_frame", *sliders.__all__}
+SLIDERS = [
+    name for name, value in vars(sliders).items() if getattr(value, "__module__", "") == sliders.__name__
+]
+ONLY_FOR_SHOW = {"DataFrame", "Markdown", "rename_axis", "round", "to_frame", *SLIDERS}
 
 
 def is_only_for_show(statement):

@@ -23,7 +23,7 @@ from sklearn.metrics import log_loss
 from boostlib import AdaBoostClassifier, GBDTRegressor, NewtonBoostClassifier, NewtonBoostRegressor
 from boostlib.resources import resource
 from boostlib.workbook import sliders
-from boostlib.workbook.sliders.vega import MIME_TYPE
+from boostlib.workbook.slider_drawing import MIME_TYPE
 
 
 def descendants(item):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from boostlib.datasets import load_mnist
-from boostlib.workbook.small_digits import small_digits
+from boostlib.workbook.loading import small_digits
 
 
 def test_a_feature_is_the_ink_of_one_square_of_the_image_with_that_label():

@@ -10,8 +10,17 @@ from matplotlib.patches import Rectangle
 
 from boostlib.arrays import Array, Floats
 from boostlib.trees.tree import Tree
-from boostlib.workbook.plots import panel, panels
-from boostlib.workbook.style import COLOURS
+from boostlib.workbook.plots import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    SKY,
+    panel,
+    panel_each,
+    panels,
+)
 from boostlib.workbook.timings import duration
 
 
@@ -21,11 +30,11 @@ def node_sizes(sizes: Array) -> None:
     decades = np.arange(decade.min(), decade.max() + 1)
     ax = panel(xlabel="images in the node", ylabel="share", height=2.8)
     for shift, label, colour, weight in [
-        (-0.2, "nodes", "blue", sizes**0),
-        (0.2, "rows to add", "orange", sizes),
+        (-0.2, "nodes", BLUE, sizes**0),
+        (0.2, "rows to add", ORANGE, sizes),
     ]:
         shares = np.bincount(decade, weight)[decades] / weight.sum()
-        drawn = ax.bar(decades + shift, shares, 0.38, color=COLOURS[colour], label=f"of the {label}")
+        drawn = ax.bar(decades + shift, shares, 0.38, color=colour, label=f"of the {label}")
         ax.bar_label(drawn, fmt="{:.0%}", padding=2)
     ax.set_xticks(decades, [f"{10**d:,} to {10 ** (d + 1) - 1:,}" for d in decades])
     ax.set_yticks([])
@@ -37,25 +46,25 @@ def node_sizes(sizes: Array) -> None:
 def leaps(weight: Floats, gain: Floats, best: float, scored: list[int]) -> None:
     """One feature's gains, and from each scored threshold the steepest climb that could follow."""
     ax = panel(xlabel="weight in the left child, $W_L$", ylabel="gain $B$")
-    ax.axhline(best, color=COLOURS["red"], linestyle="--", linewidth=1.2, label="the best so far")
-    ax.plot(weight, gain, ".", color=COLOURS["grey"], markersize=3, label="skipped")
+    ax.axhline(best, color=RED, linestyle="--", linewidth=1.2, label="the best so far")
+    ax.plot(weight, gain, ".", color=GREY, markersize=3, label="skipped")
     for i in scored:
         reach = weight[i] + (best - gain[i]) / 2
         label = "the bound, of slope 2" if i == scored[0] else None
-        ax.plot([weight[i], reach], [gain[i], best], "-", color=COLOURS["sky"], linewidth=1, label=label)
-    ax.plot(weight[scored], gain[scored], "o", color=COLOURS["blue"], markersize=5, label="scored")
+        ax.plot([weight[i], reach], [gain[i], best], "-", color=SKY, linewidth=1, label=label)
+    ax.plot(weight[scored], gain[scored], "o", color=BLUE, markersize=5, label="scored")
     ax.set(ylim=(0, 1.2 * best))
     ax.legend(loc="upper center", ncols=4, handlelength=2, columnspacing=1.2)
 
 
 def staircases(tasks: Mapping[str, Mapping[str, list[float]]]) -> None:
     """For each task, the median time after each step, on a logarithmic scale."""
-    for ax, (task, times) in zip(panels(len(tasks), height=3.4), tasks.items(), strict=True):
+    for ax, times in panel_each(tasks, "seconds to find the split", "", height=3.4, sharey=False):
         seconds = np.array([median(repeats) for repeats in times.values()])
-        ax.plot(seconds, list(times), "o-", color=COLOURS["blue"], linewidth=1)
+        ax.plot(seconds, list(times), "o-", color=BLUE, linewidth=1)
         for row, time in enumerate(seconds):
             ax.annotate(duration(time), (time, row), (8, -6), textcoords="offset points", fontsize=9)
-        ax.set(xscale="log", xlabel="seconds to find the split", title=task, ylim=(len(times) - 0.4, -0.5))
+        ax.set(xscale="log", ylim=(len(times) - 0.4, -0.5))
         ax.set_xlim(right=seconds.max() * (seconds.max() / seconds.min()) ** 0.35)
 
 
@@ -63,21 +72,21 @@ def stages() -> None:
     """The path of a gradient through the grower."""
     ax = panel(width=8.0, height=4.3, xlim=(0, 100), ylim=(0, 54))
     ax.set_axis_off()
-    ax.add_patch(Rectangle((18, 0.5), 81.5, 37.5, fill=False, edgecolor=COLOURS["grey"], linestyle="--"))
+    ax.add_patch(Rectangle((18, 0.5), 81.5, 37.5, fill=False, edgecolor=GREY, linestyle="--"))
     ax.text(19.5, 2, "for every tree, in one compiled call", fontsize=9, style="italic")
     ax.text(19.5, 52.5, "once for the whole fit", fontsize=9, style="italic")
     for x, y, name, job, colour in [
-        (30, 46, "bin mapper", "chooses the bins", "grey"),
-        (59, 46, "binned matrix", "a byte for each cell", "grey"),
-        (30, 30, "quantiser", "rounds to integers", "sky"),
-        (59, 30, "histogram builder", "adds rows into slots", "sky"),
-        (88, 30, "scan", "finds the best splits", "sky"),
-        (88, 16, "frontier", "picks nodes to split", "sky"),
-        (30, 16, "partitioner", "sends the rows down", "sky"),
-        (62, 6.5, "leaf sums", "each leaf's $G$ and $H$", "orange"),
+        (30, 46, "bin mapper", "chooses the bins", GREY),
+        (59, 46, "binned matrix", "a byte for each cell", GREY),
+        (30, 30, "quantiser", "rounds to integers", SKY),
+        (59, 30, "histogram builder", "adds rows into slots", SKY),
+        (88, 30, "scan", "finds the best splits", SKY),
+        (88, 16, "frontier", "picks nodes to split", SKY),
+        (30, 16, "partitioner", "sends the rows down", SKY),
+        (62, 6.5, "leaf sums", "each leaf's $G$ and $H$", ORANGE),
     ]:
-        fill = to_rgba(COLOURS[colour], 0.25)
-        ax.add_patch(Rectangle((x - 10, y - 4.5), 20, 9, facecolor=fill, edgecolor=COLOURS[colour]))
+        fill = to_rgba(colour, 0.25)
+        ax.add_patch(Rectangle((x - 10, y - 4.5), 20, 9, facecolor=fill, edgecolor=colour))
         ax.text(x, y + 1.6, name, ha="center", va="center", weight="bold")
         ax.text(x, y - 2, job, ha="center", va="center", fontsize=9)
     for start, end in [
@@ -101,7 +110,7 @@ def stages() -> None:
 
 
 def _arrow(ax: Axes, start: tuple[float, float], end: tuple[float, float], **style: str) -> None:
-    ax.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": COLOURS["ink"], **style})
+    ax.annotate("", end, start, arrowprops={"arrowstyle": "-|>", "color": INK, **style})
 
 
 def box(H_L: Floats, G_L: Floats, corners: Floats, score: Callable[[Floats, Floats], Floats]) -> None:
@@ -110,12 +119,12 @@ def box(H_L: Floats, G_L: Floats, corners: Floats, score: Callable[[Floats, Floa
     low, high = corners.min(axis=0), corners.max(axis=0)
     margin = (high - low) * [0.25, 0.2]
     H, G = np.meshgrid(*np.linspace(low - margin, high + margin, 60).T)
-    ax.clabel(ax.contour(H, G, score(H, G), 6, colors=COLOURS["grey"], linewidths=0.6), fontsize=8)
-    fill = to_rgba(COLOURS["sky"], 0.2)
-    ax.add_patch(Rectangle(low, *(high - low), facecolor=fill, edgecolor=COLOURS["sky"], label="the box"))
-    ax.plot(H_L, G_L, "o-", color=COLOURS["blue"], markersize=4, linewidth=1, label="the hidden thresholds")
+    ax.clabel(ax.contour(H, G, score(H, G), 6, colors=GREY, linewidths=0.6), fontsize=8)
+    fill = to_rgba(SKY, 0.2)
+    ax.add_patch(Rectangle(low, *(high - low), facecolor=fill, edgecolor=SKY, label="the box"))
+    ax.plot(H_L, G_L, "o-", color=BLUE, markersize=4, linewidth=1, label="the hidden thresholds")
     top = corners[score(*corners.T).argmax()]
-    ax.plot(*top, "*", color=COLOURS["red"], markersize=14, label="the highest corner")
+    ax.plot(*top, "*", color=RED, markersize=14, label="the highest corner")
     ax.grid(visible=False)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, handlelength=2)
 
@@ -125,9 +134,9 @@ def ruled_out(bounds: Floats, scores: Floats, shown: int = 60) -> None:
     order = np.argsort(-bounds)[:shown]
     rank = 1 + np.arange(shown)
     ax = panel(xlabel="pixels, in the order of their bounds", ylabel="score $S$", height=3.0)
-    ax.bar(rank, bounds[order], color=COLOURS["sky"], alpha=0.6, label="bound")
-    ax.plot(rank, scores[order], "o", color=COLOURS["blue"], markersize=3, label="best threshold")
-    ax.axhline(scores.max(), color=COLOURS["red"], linestyle="--", linewidth=1.2, label="the best split")
+    ax.bar(rank, bounds[order], color=SKY, alpha=0.6, label="bound")
+    ax.plot(rank, scores[order], "o", color=BLUE, markersize=3, label="best threshold")
+    ax.axhline(scores.max(), color=RED, linestyle="--", linewidth=1.2, label="the best split")
     ax.margins(x=0.01, y=0.25)
     ax.xaxis.grid(visible=False)
     ax.legend(loc="upper right", ncols=3)
@@ -141,9 +150,9 @@ def shapes(trees: Mapping[str, Tree]) -> None:
         splits = np.flatnonzero(tree.left >= 0)
         for node in splits:
             family = [tree.left[node], node, tree.left[node] + 1]
-            ax.plot(x[family], depth[family], "-", color=COLOURS["grey"], linewidth=0.8, zorder=1)
-        ax.scatter(x[splits], depth[splits], 400 * tree.gain[splits] / top, COLOURS["blue"])
-        ax.scatter(x[tree.leaves], depth[tree.leaves], 18, COLOURS["orange"], marker="s")
+            ax.plot(x[family], depth[family], "-", color=GREY, linewidth=0.8, zorder=1)
+        ax.scatter(x[splits], depth[splits], 400 * tree.gain[splits] / top, BLUE)
+        ax.scatter(x[tree.leaves], depth[tree.leaves], 18, ORANGE, marker="s")
         deepest = max(other.depth for other in trees.values())
         ax.set(title=name, xticks=[], yticks=range(deepest + 1), ylim=(deepest + 0.4, -0.6), ylabel="depth")
         ax.spines["bottom"].set_visible(False)

@@ -14,7 +14,7 @@ from boostlib.runtime.threads import spans
 BINS = 256
 SLOTS = 257  # for each feature. With 256, features would lie 4 kB apart and compete for the same cache lines.
 LAM = 1.0  # λ, and also the least H of a child
-STEPS = 2.0**40  # in one unit of a quantised g or h
+SCALE = 2.0**40  # g and h are multiplied by it, and rounded to integers
 BLOCK = 196  # features whose histogram takes 0.8 MB
 SMALL = 50  # images in the small node
 
@@ -42,7 +42,7 @@ class Node:
 
     @cached_property
     def integers(self) -> Array:
-        return np.rint(self.pairs * STEPS).astype(np.int64)
+        return np.rint(self.pairs * SCALE).astype(np.int64)
 
     @cached_property
     def totals(self) -> tuple[float, float, float]:
@@ -53,7 +53,7 @@ class Node:
     @cached_property
     def integer_totals(self) -> tuple[int, int, float]:
         H, G = self.integers.sum(axis=0)
-        return H, G, LAM * STEPS
+        return H, G, LAM * SCALE
 
     @cached_property
     def blocks(self) -> list["Node"]:

@@ -8,9 +8,9 @@ from boostlib.arrays import Array
 from boostlib.estimators.newton_regressor import NewtonBoostRegressor
 from boostlib.prediction.predictor import Predictor
 from boostlib.runtime.threads import Threads
-from boostlib.workbook.ladder import classes, histograms, steps, walks
+from boostlib.workbook.ladder import searches, shortcuts
 from boostlib.workbook.ladder.node import SMALL, Node, digit_node, table_node
-from boostlib.workbook.ladder.trees import Shipped, class_tree, node_by_node
+from boostlib.workbook.ladder.trees import Shipped, class_tree, in_groups, node_by_node, row_by_row
 
 Task = dict[str, Callable[[], Any]]
 
@@ -21,7 +21,7 @@ TABLE_DEPTH = 6
 def tasks(X: Array, digits: Array, threads: Threads) -> dict[str, Task]:
     root = digit_node(X, digits, seed=0)
     table = table_node(len(X), seed=0)
-    pure = classes.nearly_pure(digits)
+    pure = shortcuts.nearly_pure(digits)
     return {
         f"{len(X):,} images": _large_node(root, threads),
         f"{SMALL} images": _small_node(root[:SMALL]),
@@ -44,46 +44,46 @@ def tasks(X: Array, digits: Array, threads: Threads) -> dict[str, Task]:
 
 def _any_node(node: Node) -> Task:
     return {
-        "Running sums": partial(steps.by_sorting, node),
-        "Bins": partial(steps.by_bins, node),
-        "Compiling": partial(steps.by_compiling, node),
-        "Skipping blanks": partial(steps.by_skipping, node),
-        "Integers": partial(steps.by_integers, node),
-        "No division": partial(steps.by_screening, node),
+        "Running sums": partial(searches.by_sorting, node),
+        "Bins": partial(searches.by_bins, node),
+        "Compiling": partial(searches.by_compiling, node),
+        "Skipping blanks": partial(searches.by_skipping, node),
+        "Integers": partial(searches.by_integers, node),
+        "No division": partial(searches.by_screening, node),
     }
 
 
 def _large_node(node: Node, threads: Threads) -> Task:
     return {
         **_any_node(node),
-        "Cache blocks": partial(steps.by_blocks, node, Threads(1)),
-        "Two threads": partial(steps.by_blocks, node, threads),
+        "Cache blocks": partial(searches.by_blocks, node, Threads(1)),
+        "Two threads": partial(searches.by_blocks, node, threads),
         "Shipped grower": Shipped(node, "sparse", 1, threads).split,
     }
 
 
 def _small_node(node: Node) -> Task:
     return {
-        "Brute force": partial(steps.by_brute_force, node),
+        "Brute force": partial(searches.by_brute_force, node),
         **_any_node(node),
-        "Touched slots": partial(steps.by_touched_slots, node),
+        "Touched slots": partial(searches.by_touched_slots, node),
     }
 
 
 def _siblings(parent: Node) -> Task:
-    children = steps.children(parent)
+    children = searches.children(parent)
     return {
-        "Building both": lambda: tuple(map(steps.by_skipping, children)),
-        "Subtraction": partial(steps.by_subtracting, histograms.of_entries(parent), *children),
+        "Building both": lambda: tuple(map(searches.by_skipping, children)),
+        "Subtraction": partial(searches.by_subtracting, searches.of_entries(parent), *children),
     }
 
 
 def _class_scans(X: Array, digits: Array) -> Task:
-    sums, weights = classes.class_sums(X, digits)
+    sums, weights = shortcuts.class_sums(X, digits)
     return {
-        "Scoring all": lambda: classes.scan_classes(sums, weights, False)[:2],
-        "One allowance": lambda: classes.scan_classes(sums, weights, True)[:2],
-        "Two allowances": lambda: classes.scan_by_allowances(sums, weights)[:2],
+        "Scoring all": lambda: shortcuts.scan_classes(sums, weights, False)[:2],
+        "One allowance": lambda: shortcuts.scan_classes(sums, weights, True)[:2],
+        "Two allowances": lambda: shortcuts.scan_by_allowances(sums, weights)[:2],
     }
 
 
@@ -100,6 +100,6 @@ def _predictions(table: Node) -> Task:
     trees = NewtonBoostRegressor(n_estimators=20, max_depth=TABLE_DEPTH, n_jobs=1).fit(X, y).trees_
     predictor = Predictor(trees)
     return {
-        "Row by row": lambda: walks.row_by_row(trees, X).tobytes(),
-        "No branches": lambda: walks.in_groups(predictor, X).tobytes(),
+        "Row by row": lambda: row_by_row(trees, X).tobytes(),
+        "No branches": lambda: in_groups(predictor, X).tobytes(),
     }

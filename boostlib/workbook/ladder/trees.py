@@ -1,16 +1,19 @@
-"""Whole trees: grown node by node from Python, and by the library's grower with a search of our choice."""
+"""Whole trees: growing them and predicting with them, plainly and with the library."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from boostlib.arrays import Array
+from boostlib.arrays import Array, Floats
 from boostlib.formulas.splits import leaf_score
+from boostlib.prediction.predictor import Predictor
+from boostlib.runtime.compilation import kernel
 from boostlib.runtime.threads import Threads
 from boostlib.trees.grower import Grower
 from boostlib.trees.search.choice import plan_search
 from boostlib.trees.settings import Rules, Settings
-from boostlib.workbook.ladder import histograms, scans
+from boostlib.trees.tree import Tree
+from boostlib.workbook.ladder import searches
 from boostlib.workbook.ladder.node import LAM, Node
 
 RULES = Rules(lam=LAM, min_child_weight=LAM, needs_gain=True)
@@ -23,7 +26,7 @@ def node_by_node(node: Node, depth: int) -> Leaves:
     H, G, lam = node.totals
     if depth == 0:
         return (G,)
-    score, feature, value = scans.search(histograms.of_cells(node), node.totals, screen=True)
+    score, feature, value = searches.search(searches.of_cells(node), node.totals, screen=True)
     if score <= leaf_score(G, H, lam):
         return (G,)
     left = node.X[:, feature] <= value
@@ -66,3 +69,25 @@ def class_tree(X: Array, digits: Array, search: str, depth: int) -> Callable[[],
     """Bin the images now, and return what grows a Gini tree on them and tells each row's leaf."""
     grower, g = class_grower(X, search, depth), -np.eye(10)[digits]
     return lambda: grower.grow(g).leaf.tobytes()
+
+
+@kernel
+def walk(X: Floats, feature: Array, threshold: Floats, left: Array, value: Floats, F: Floats) -> None:
+    for i in range(len(X)):
+        node = 0
+        while left[node] >= 0:
+            node = left[node] if X[i, feature[node]] <= threshold[node] else left[node] + 1
+        F[i, 0] += value[node, 0]
+
+
+def row_by_row(trees: Sequence[Tree], X: Floats) -> Floats:
+    F = np.zeros((len(X), 1))
+    for tree in trees:
+        walk(X, tree.feature, tree.threshold, tree.left, tree.value, F)
+    return F[:, 0]
+
+
+def in_groups(predictor: Predictor, X: Floats) -> Floats:
+    F = np.zeros((len(X), 1))
+    predictor.add_to(F, X, Threads(1))
+    return F[:, 0]

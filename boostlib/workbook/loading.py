@@ -1,7 +1,12 @@
-"""Importing a library that only one of boostlib's extras installs."""
+"""What some chapters load: a library that only one of boostlib's extras installs, and a small part of MNIST."""
 
 import importlib
 from types import ModuleType
+
+import numpy as np
+
+from boostlib.arrays import Array, Floats
+from boostlib.datasets import load_mnist
 
 # For each module: its extra, and what pip needs to install it alone. A test compares these with pyproject.toml.
 OPTIONAL = {
@@ -29,3 +34,11 @@ def import_extra(module: str) -> ModuleType:
         f'Run  %pip install "{requirement}"  in a new cell, and then run the chapter again.',
         name=module,
     )
+
+
+def small_digits(n: int, rng: np.random.Generator) -> tuple[Floats, Array]:
+    """Draw n different training images, and their digits. The 49 features are the ink in squares of 4 × 4 pixels."""
+    images, digits, _, _ = load_mnist()
+    rows = rng.choice(len(digits), n, replace=False)
+    ink = images[rows].reshape(n, 7, 4, 7, 4).sum(axis=(2, 4), dtype=float)
+    return ink.reshape(n, 49), digits[rows].astype(int)

@@ -1,15 +1,22 @@
-"""Whether rerunning a cell must give the same output, judged from the names in the code alone.
-
-A name that a cell sets before it reads it is that cell's own, and other cells may use it likewise. Any other
-name is *shared*: one cell sets it, and none changes it.
-"""
+"""Checking a chapter's conventions: that strict nbval really checks it, and that any cell can be run again."""
 
 import ast
 import dis
+import re
 from collections.abc import Iterator
 from types import CodeType
 
 from nbformat import NotebookNode
+
+_EXEMPTING_TAG = re.compile(r"nbval|raises-exception|skip-execution")
+_SOURCE_FAULTS = {
+    r"NBVAL_|PYTEST_VALIDATE_": "has a comment that exempts it from nbval",
+    r"(?m)^\s*(\w+\s*=\s*)?(![^=]|%%?[a-z])": "uses a shell command or a magic, which can fail unnoticed",
+    r";\s*\Z": "ends in a semicolon, which nbval does not honour; use plt.show()",
+}
+_TRUNCATED = re.compile(
+    r"\[\d+ rows x \d+ columns\]|Length: \d+, dtype|[\d.\]],? +\.\.\.,? +[-\d\[]|^ *\.\.\.,?$", re.M
+)
 
 _CHANGING_METHODS = {
     *("append", "clear", "extend", "insert", "pop", "remove", "reverse", "setdefault", "sort", "update"),
@@ -18,8 +25,42 @@ _CHANGING_METHODS = {
 _GENERATORS = {"default_rng", "RandomState"}
 
 
+def faults(notebook: NotebookNode) -> list[str]:
+    """Describe everything that keeps strict nbval from really checking this executed notebook."""
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    if not cells:
+        return ["The notebook has no code to check."]
+    return [
+        f"Code cell {count} {fault}."
+        for count, cell in enumerate(cells, start=1)
+        for fault in _cell_faults(cell, count)
+    ]
+
+
+def _cell_faults(cell: NotebookNode, count: int) -> Iterator[str]:
+    if cell.execution_count != count:  # nbval does not compare a cell whose count is null
+        yield "is empty, or was not executed in order from a fresh kernel"
+    for tag in filter(_EXEMPTING_TAG.match, cell.metadata.get("tags", [])):
+        yield f"is exempted by the tag {tag!r}"
+    yield from (fault for pattern, fault in _SOURCE_FAULTS.items() if re.search(pattern, cell.source))
+    for output in cell.outputs:
+        data = output.get("data", {})
+        if output.output_type == "error":
+            yield f"stores the error {output.ename}"
+        elif output.get("name") == "stderr":
+            yield f"writes a warning or a progress bar: {output.text.strip()[:300]}"
+        elif any("widget" in form or "svg" in form for form in data):
+            yield "stores a widget or an SVG, which differs on every run"
+        elif _TRUNCATED.search(output.get("text") or data.get("text/plain", "")):
+            yield "shows a truncated table or array; call setup() first"
+
+
 def rerun_faults(notebook: NotebookNode) -> list[str]:
-    """Describe each way in which one cell changes what another reads. Cells are counted as Jupyter does."""
+    """Describe each way in which one cell changes what another reads. Cells are counted as Jupyter does.
+
+    A name that a cell sets before it reads it is that cell's own, and other cells may use it likewise. Any other
+    name is *shared*: one cell sets it, and none may change it.
+    """
     sources = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
     cells = {count: ast.parse(source).body for count, source in enumerate(sources, start=1)}
     borrowed = {count: _borrowed(statements) for count, statements in cells.items()}

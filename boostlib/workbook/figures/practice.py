@@ -1,0 +1,262 @@
+"""Figures for digits, probabilities, explanations and real tables. Chapters 13, 15, 18, 21 and 22."""
+
+from collections.abc import Mapping, Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import DateFormatter, MonthLocator
+from matplotlib.ticker import NullLocator
+
+from boostlib.arrays import Array, Floats
+from boostlib.workbook.plots import (
+    BLUE,
+    FAMILIES,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    curves,
+    panel,
+    panel_each,
+    panels,
+    top_down,
+)
+
+_COLUMNS = 16  # of digits
+
+_ARROWS = "→↘↓↙←↖↑↗"
+
+_DAYS = {1: ("working days", BLUE, "o"), 0: ("days off", RED, "^")}
+
+_WIDEST = 45  # per cent: the greatest rise in loss that `ablation` draws
+
+
+def digits(images: np.ndarray, labels: np.ndarray) -> None:
+    """Whole rows of flat 28 × 28 images, each under its label."""
+    axes = panels(_COLUMNS, len(images) // _COLUMNS, height=0.72)
+    for ax, image, label in zip(axes, images, labels, strict=True):
+        ax.imshow(image.reshape(28, 28), cmap="gray_r")
+        ax.set_title(str(label), loc="center", size=8, pad=2)
+        ax.set_axis_off()
+
+
+def leaf_weights(weights: Floats) -> None:
+    """A row for each leaf and a column for each class."""
+    ax = panel(width=5.6, height=3.0, xlabel="digit", ylabel="leaf")
+    limit = np.abs(weights).max()
+    plt.colorbar(ax.imshow(weights, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto"), label="weight")
+    ax.set(xticks=range(weights.shape[1]), yticks=range(len(weights)))
+    ax.grid(visible=False)
+
+
+def strokes(images: Array, upright: Array, planes: Array) -> None:
+    """A row for each image: as it is, upright, and its edges in each direction. The last two are batches."""
+    _, grid = plt.subplots(len(images), 10, figsize=(8.0, 0.85 * len(images) + 0.3))
+    for i, axes in enumerate(grid):
+        pictures: Mapping[str, Array] = {"image": images[i], "upright": upright[..., i]} | {
+            arrow: planes[:, :, k, i] for k, arrow in enumerate(_ARROWS)
+        }
+        for ax, (name, picture) in zip(axes, pictures.items(), strict=True):
+            ax.imshow(picture, cmap="Blues" if name in _ARROWS else "gray_r")
+            ax.set_title("" if i else name, loc="center", size=10)
+            ax.set(xticks=[], yticks=[], frame_on=False)
+
+
+def copies(rows: Array, versions: Sequence[Array]) -> None:
+    """Flat images of 28 by 28 pixels side by side, above each of their versions."""
+    _, grid = plt.subplots(1 + len(versions), figsize=(7.0, 0.72 * (1 + len(versions))))
+    for k, (ax, images) in enumerate(zip(grid, [rows, *versions], strict=True)):
+        ax.imshow(np.hstack(list(images.reshape(-1, 28, 28))), cmap="gray_r")
+        ax.set(xticks=[], yticks=[], frame_on=False, ylabel="copy" if k else "image")
+
+
+def expected_losses(p: Floats, losses: Mapping[str, Floats], truth: float) -> None:
+    """A panel for each loss: its mean against the forecast p, with a dot where it is least."""
+    for ax, loss in panel_each(losses, "forecast $p$", "mean loss", height=2.6, sharey=False):
+        ax.axvline(truth, color=GREY, linewidth=1, linestyle=":")
+        ax.plot(p, loss)
+        ax.scatter(p[loss.argmin()], loss.min(), color=INK, zorder=3)
+
+
+def reliability(groups: Mapping[str, tuple[Floats, Floats]]) -> None:
+    """A line for each model, through its groups' observed shares and mean forecasts."""
+    ax = panel(width=5.0, height=3.8, xlabel="mean forecast", ylabel="share of positive rows")
+    ax.axline((0, 0), slope=1, color=GREY, linewidth=1, label="calibrated")
+    for label, (observed, forecast) in groups.items():
+        ax.plot(forecast, observed, marker="o", markersize=4, label=label)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    ax.legend(loc="upper left")
+
+
+def widened_band(x: Floats, y: Floats, grid: Floats, band: Floats, extra: float, ax: Axes) -> None:
+    """New rows, over a band with the columns low and high, and the same band widened by `extra`."""
+    low, high = band.T
+    ax.fill_between(grid, low - extra, high + extra, color=ORANGE, alpha=0.6, linewidth=0, label="added")
+    ax.fill_between(grid, low, high, color="#CCE8F8", linewidth=0, label="fitted")
+    ax.scatter(x, y, s=3, color=INK, linewidths=0)
+    ax.set(xlabel="$x$", ylabel="$y$", title="The band, and new rows")
+    ax.legend(loc="lower left", handlelength=1.5)
+
+
+def coverages(shares: Floats, promise: float, before: float, ax: Axes) -> None:
+    """How the coverage varies with the draw of the held-out rows."""
+    ax.hist(shares, np.linspace(0, 1, 101).tolist(), color=ORANGE, label="widened")
+    ax.axvline(before, color=BLUE, label="fitted")
+    ax.axvline(promise, color=INK, linestyle=":", label="promised")
+    ax.set_xlim(min(before, shares.min()) - 0.03, max(before, shares.max()) + 0.03)
+    ax.set(xlabel="share of new rows covered", ylabel="draws", title="Coverage")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.33, 1), handlelength=1.5)
+
+
+def rankings(table: pd.DataFrame, useful: list[str]) -> None:
+    """A panel of bars for each column, with the `useful` features in colour."""
+    colours = [BLUE if name in useful else GREY for name in table.index]
+    axes = panels(table.shape[1], height=1.0 + 0.3 * len(table), sharey=True)
+    for ax, (measure, values) in zip(axes, table.items(), strict=True):
+        drawn = ax.barh(table.index, values, color=colours, height=0.65)
+        ax.bar_label(drawn, fmt="{:z.2f}", padding=3, size=9)
+        ax.set(xlabel=measure)
+        top_down(ax)
+        ax.margins(x=0.25)
+
+
+def shuffled_twins(real: pd.DataFrame, shuffled: pd.DataFrame) -> None:
+    """The two temperatures of Bike Sharing, before and after one is shuffled."""
+    tables, xlabel = {"Real hours": real, "With temp shuffled": shuffled}, "temp: measured, from 0 to 1"
+    for ax, rows in panel_each(tables, xlabel, "atemp: as it feels", height=2.8, sharex=True):
+        ax.scatter(rows["temp"], rows["atemp"], s=6, color=BLUE, linewidths=0)
+
+
+def curves_of_rows(hours: Array, of_rows: Floats, working: Array, drawn: int = 24) -> None:
+    """The partial dependence on the hour, beside the first few of the curves whose mean it is."""
+    mean, each = panels(2, sharey=True)
+    mean.plot(hours, of_rows.mean(axis=0), color=INK)
+    mean.set(title="Partial dependence", ylabel="predicted rentals")
+    for kind, (label, colour, _) in _DAYS.items():
+        for i, curve in enumerate(of_rows[:drawn][working[:drawn] == kind]):
+            each.plot(
+                hours,
+                curve,
+                "-" if kind else "--",
+                color=colour,
+                lw=0.8,
+                alpha=0.7,
+                label=None if i else label,
+            )
+    each.set_title("A curve for each row")
+    each.legend(loc="upper left")
+    for ax in (mean, each):
+        ax.set(xlabel="hour of the day", xticks=range(0, 24, 4))
+
+
+def waterfall(row: pd.Series, phi: Floats, shown: int = 6) -> None:
+    """From the base value, which is the last of phi, to the row's prediction. The largest steps come first."""
+    order = np.argsort(-np.abs(phi[:-1]))
+    labels = [f"{row.index[j]} = {row.iloc[j]:g}" for j in order[:shown]] + ["all the others"]
+    steps = np.append(phi[order[:shown]], phi[order[shown:]].sum())
+    colours = [BLUE if step > 0 else RED for step in steps]
+    ax = panel(height=3.0, xlabel="predicted rentals")
+    ax.use_sticky_edges = False
+    drawn = ax.barh(labels, steps, left=phi[-1] + steps.cumsum() - steps, color=colours, height=0.65)
+    ax.bar_label(drawn, [f"{step:+.0f}" for step in steps], padding=4, bbox={"color": "white", "pad": 1})
+    ax.axvline(phi[-1], color=GREY, linestyle=":", label=f"base value, {phi[-1]:.0f}")
+    ax.axvline(phi.sum(), color=INK, linewidth=1, label=f"prediction, {phi.sum():.0f}")
+    top_down(ax)
+    ax.margins(x=0.1)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+
+
+def values_by_hour(hours: Array, phi: Floats, working: Array) -> None:
+    """Each row's SHAP value of the hour."""
+    ax = panel(height=3.0, xlabel="hour of the day", ylabel="SHAP value of the hour", xticks=range(0, 24, 4))
+    for kind, (label, colour, marker) in _DAYS.items():
+        rows = working == kind
+        ax.scatter(hours[rows] + 0.3 * (kind - 0.5), phi[rows], 12, colour, marker=marker, lw=0, label=label)
+    ax.legend(loc="upper left")
+
+
+def two_worlds(grid: Floats, worlds: Mapping[str, Mapping[str, Floats]]) -> None:
+    """For each world, what the model says beside what an intervention does."""
+    for ax, (title, lines) in zip(panels(len(worlds), sharey=True), worlds.items(), strict=True):
+        curves(grid, lines, xlabel="advertising $x$", ylabel="sales $y$", title=title, ax=ax)
+        ax.label_outer()
+
+
+def fold_maps(schemes: Mapping[str, Sequence[tuple[Array, Array]]], days: pd.Series) -> None:
+    """For each scheme and fold, the share of each day's rows that are scored. Unused days are blank."""
+    day = (days - days.min()).dt.days.to_numpy()
+    axes = panels(1, len(schemes), height=1.15, sharex=True)
+    for ax, (title, folds) in zip(axes, schemes.items(), strict=True):
+        counts = np.array(
+            [[np.bincount(day[rows], minlength=day.max() + 1) for rows in fold] for fold in folds]
+        )
+        used = np.ma.masked_equal(counts.sum(axis=1), 0)
+        ax.imshow(
+            counts[:, 1] / used, cmap="Blues", vmin=-0.25, vmax=1, aspect="auto", interpolation="nearest"
+        )
+        ax.set(title=title, ylabel="fold", yticks=[])
+        ax.grid(visible=False)
+    axes[-1].set_xlabel("day")
+
+
+def forecast(
+    days: pd.Series, rentals: Floats, later_days: pd.Series, truth: Floats, predicted: Floats
+) -> None:
+    """Each day's total over both years, and the forecast for the test days."""
+    ax = panel(width=8.0, height=3.0, ylabel="rentals in a day")
+    ax.scatter(*_by_day(days, rentals), s=7, color=GREY, linewidths=0, label="training days")
+    ax.scatter(*_by_day(later_days, truth), s=7, color=INK, linewidths=0, label="test days")
+    ax.plot(*_by_day(later_days, predicted), color=RED, linewidth=1, label="forecast")
+    ax.xaxis.set(major_locator=MonthLocator([1, 7]), major_formatter=DateFormatter("%Y-%m"))
+    ax.legend(loc="upper left")
+
+
+def _by_day(days: pd.Series, counts: Floats) -> tuple[pd.Index, pd.Series]:
+    totals = pd.Series(counts).groupby(days.to_numpy()).sum()
+    return totals.index, totals
+
+
+def additive_shapes(values: Array, columns: Floats, effect: Floats, name: str) -> None:
+    """A feature's first few columns in the additive model, and the effect that was fitted from all of them."""
+    basis, fitted = panels(2, sharex=True)
+    values, first = np.unique(values, return_index=True)
+    labels = ["value", "rank", "wave 2", "wave 3"]
+    lines = dict(zip(labels, columns[first].T, strict=False))
+    curves(values, lines, xlabel=name, ylabel="column", title="Four of the columns", ax=basis)
+    curves(
+        values, {"effect": effect[first]}, xlabel=name, ylabel="log-odds", title="The fitted sum", ax=fitted
+    )
+
+
+def ablation(tables: Mapping[str, Sequence[pd.DataFrame]]) -> None:
+    """A panel for each table, and a point for each sample's `rise`, with two of its `error` on either side."""
+    names = pd.concat([samples[0] for samples in tables.values()]).index.unique()
+    for ax, given in panel_each(tables, "rise in loss over AutoBoost's (%)", "", height=3.8):
+        samples = [sample.reindex(names) for sample in given]
+        for i, sample in enumerate(samples):
+            place = np.arange(len(sample)) + 0.6 * ((i + 0.5) / len(samples) - 0.5)
+            ax.errorbar(sample["rise"], place, xerr=2 * sample["error"], fmt="o", color=BLUE, ms=3.5, lw=1.2)
+        rises = pd.concat([sample["rise"] for sample in samples], axis=1).min(axis=1).to_numpy()
+        if np.nanmax(rises) > _WIDEST:  # one hopeless model would squeeze all the others
+            ax.set_xlim(min(np.nanmin(rises), 0) - 0.15 * _WIDEST, _WIDEST)
+        for row in np.flatnonzero(rises > _WIDEST).tolist():
+            ax.text(_WIDEST, row, f"{rises[row]:.0f} →", ha="right", va="center", color=BLUE)
+        ax.axvline(0, color=INK, linewidth=1)
+        ax.set_yticks(range(len(names)), names)
+        top_down(ax)
+
+
+def over_catboost(ratios: pd.DataFrame) -> None:
+    """A row of points for each library, and a point for each table."""
+    ax = panel(height=2.4, xlabel="test loss over CatBoost's", xscale="log")
+    for place, (name, values) in enumerate(ratios.items()):
+        colour = FAMILIES[name]["color"] if name in FAMILIES else INK
+        ax.scatter(values, place + np.linspace(-0.2, 0.2, len(values)), s=16, color=colour, linewidths=0)
+    ax.axvline(1, color=INK, linewidth=1)
+    ax.set_yticks(range(ratios.shape[1]), ratios.columns)
+    ax.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
+    low, high = ax.get_xlim()
+    ax.set_xticks([tick for tick in (0.5, 0.8, 1, 1.25, 1.5, 2, 3) if low < tick < high])
+    top_down(ax)
