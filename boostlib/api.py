@@ -6,12 +6,11 @@ from typing import Any
 
 from boostlib.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from boostlib.estimators.auto import AutoBoostClassifier, AutoBoostRegressor
-from boostlib.estimators.base import Estimator
-from boostlib.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from boostlib.estimators.building_blocks import TreeEnsemble, TreeGrower
 from boostlib.estimators.gbdt import GBDTClassifier, GBDTRegressor
-from boostlib.estimators.newton_classifier import NewtonBoostClassifier
-from boostlib.estimators.newton_regressor import NewtonBoostRegressor
+from boostlib.estimators.newton import NewtonBoostClassifier, NewtonBoostRegressor
 from boostlib.estimators.ranker import NewtonBoostRanker
+from boostlib.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from boostlib.formats import model_file
 from boostlib.formulas.losses import check_derivatives
 
@@ -29,13 +28,19 @@ __all__ = [
     "NewtonBoostClassifier",
     "NewtonBoostRanker",
     "NewtonBoostRegressor",
+    "TreeEnsemble",
+    "TreeGrower",
     "check_derivatives",
     "load_model",
 ]
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save_model` or `boostlib run` wrote to a file, whatever its class."""
-    exported = [globals()[name] for name in __all__]
-    kinds = [kind for kind in exported if isinstance(kind, type) and issubclass(kind, Estimator)]
-    return model_file.load(path, {kind.__name__: kind()._restored for kind in kinds})
+    """The model that `save_model` or `boostlib run` wrote to a file, whatever its class.
+
+    Parameters
+    ----------
+    path
+        The model file. One that is damaged is a ValueError. Loading runs no code from it.
+    """
+    return model_file.load(path, {name: globals()[name]._from_file for name in model_file.ENTRIES})

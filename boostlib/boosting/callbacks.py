@@ -4,35 +4,13 @@ import inspect
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
-from boostlib.boosting.models import Model
-
-Curves = dict[str, dict[str, list[float]]]  # by set and metric, a value for each round
-
-
-@dataclass
-class Schedule:
-    """The learning rate that a callback has set, if any."""
-
-    rate: float | None = None
-    is_followed: bool = False  # GBDT and AdaBoost keep one rate
-
-    def follow(self, rounds_at: Callable[[float], Iterator[Any]], default: float) -> Iterator[Any]:
-        """Rounds at the rate of the moment. `rounds_at` must go on from where its last call left off."""
-        self.is_followed = True
-        return self._rounds(rounds_at, default)
-
-    def _rounds(self, rounds_at: Callable[[float], Iterator[Any]], default: float) -> Iterator[Any]:
-        while True:
-            rate = self.rate
-            for step in rounds_at(default if rate is None else rate):
-                yield step
-                if self.rate != rate:
-                    break
+from boostlib.boosting.fitted import Curves
+from boostlib.prediction.ensemble import Model
 
 
 @dataclass
@@ -43,7 +21,7 @@ class Progress:
     """
 
     model: Model
-    schedule: Schedule
+    trainer: Any  # whose `learning_rate` can be set, or None: GBDT and AdaBoost keep one rate
     save_model: Callable[[str | os.PathLike[str]], None]
     best_iteration: int | None = None
     best_score: float | None = None
@@ -62,11 +40,11 @@ class Progress:
         for name, rate in ({params: value} if isinstance(params, str) else dict(params)).items():
             if name not in ("learning_rate", "eta"):
                 raise ValueError(f"A callback can change learning_rate, but not {name}.")
-            if not self.schedule.is_followed:
+            if self.trainer is None:
                 raise ValueError("Only NewtonBoost's learning_rate can be changed by a callback.")
             if not (isinstance(rate, Real) and 0 <= float(rate) < math.inf):
                 raise ValueError(f"A callback set learning_rate={rate!r}. Give a number of at least 0.")
-            self.schedule.rate = float(rate)
+            self.trainer.learning_rate = float(rate)
 
     def attr(self, key: str) -> Any:
         return self.notes.get(key)
@@ -83,7 +61,7 @@ class Progress:
         kept = range(self.num_boosted_rounds())[rounds]
         if not isinstance(kept, range) or not kept or kept != range(len(kept)):
             raise ValueError(f"A callback can keep the first rounds, as in model[:10], but not {rounds!r}.")
-        return Progress(self.model, self.schedule, self.save_model, kept[-1], self.best_score, self.notes)
+        return Progress(self.model, self.trainer, self.save_model, kept[-1], self.best_score, self.notes)
 
 
 class Callback:
@@ -133,8 +111,8 @@ def as_callback(given: Any) -> Callback:
 
 
 @dataclass
-class Patience(Callback):
-    """Stops when the last metric of the last set has gone some rounds without a gain of `tol` of its first value."""
+class EarlyStopping(Callback):
+    """Stops when the last metric on the last set has not improved by `tol` of its first value for some `rounds`."""
 
     rounds: int
     maximize: bool

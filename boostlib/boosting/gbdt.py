@@ -7,11 +7,11 @@ import numpy as np
 
 from boostlib.arrays import Floats
 from boostlib.boosting.cart import leaf_means
-from boostlib.boosting.samples import exact_share
+from boostlib.boosting.sampling import exact_share
 from boostlib.boosting.state import TrainingState
 from boostlib.objectives.base import Objective
 from boostlib.objectives.subgradients import Subgradients
-from boostlib.prediction.forest import Forest
+from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.threads import spans
 from boostlib.trees.partition import Partition
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.boosting.samples import each_by_chance, uniforms
+from boostlib.boosting.sampling import each_by_chance, uniforms
 from boostlib.boosting.state import TrainingState
 from boostlib.formulas.sampling import gradient_mass, keep_probability, shrinking_penalty, unbiased_weights
 from boostlib.objectives.base import newton_steps
-from boostlib.prediction.forest import Forest
+from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.threads import spans
 from boostlib.trees.grower import Grower
 from boostlib.trees.partition import Partition
@@ -18,11 +18,11 @@ from boostlib.trees.settings import ALL, Rules
 from boostlib.trees.tree import Tree
 
 
-@dataclass(frozen=True)
+@dataclass
 class NewtonBoosting:
     """The trainer. With several scores a round grows a tree for each, or one tree with vector leaves."""
 
-    learning_rate: float
+    learning_rate: float  # a callback may change it between rounds
     subsample: float = 1.0
     sample_by_gradient: bool = False
     shrinking_lambda: float = 0.0
@@ -42,28 +42,37 @@ class NewtonBoosting:
         self, state: TrainingState, g: Floats, h: Floats, scores: slice, seed: int
     ) -> tuple[Tree, Partition]:
         """Grow one tree for some columns of the scores, and fill its leaves with shrunken Newton steps."""
-        objective, rules = state.objective, state.grower.settings.rules
-        w, counts, extra_lam = self.sample_and_penalty(state, g, seed)
-        part = state.grower.grow(g, None if objective.has_unit_hessian else h, w, counts, seed, extra_lam)
-        G, H = part.totals
-        newton = part.bounded(newton_steps(G, H, rules.lam + extra_lam, rules.alpha, rules.max_step))
-        steps = self.learning_rate * objective.leaf_weights(newton, part, state.F, scores, rules.max_step)
+        objective, max_step = state.objective, state.grower.settings.rules.max_step
+        part, newton = self.newton_tree(
+            state.grower, g, None if objective.has_unit_hessian else h, state.w, seed
+        )
+        steps = self.learning_rate * objective.leaf_weights(newton, part, state.F, scores, max_step)
         return part.filled(objective.guard(steps, part, state.F, scores)), part
 
+    def newton_tree(
+        self, grower: Grower, g: Floats, h: Floats | None, w: Floats | None, seed: int
+    ) -> tuple[Partition, Floats]:
+        """Sample the rows, grow a tree, and return it with each leaf's Newton step. `TreeGrower.grow` is this."""
+        rules = grower.settings.rules
+        w, counts, extra_lam = self.sample_and_penalty(grower, g, w, seed)
+        part = grower.grow(g, h, w, counts, seed, extra_lam)
+        G, H = part.totals
+        return part, part.bounded(newton_steps(G, H, rules.lam + extra_lam, rules.alpha, rules.max_step))
+
     def sample_and_penalty(
-        self, state: TrainingState, g: Floats, seed: int
+        self, grower: Grower, g: Floats, w: Floats | None, seed: int
     ) -> tuple[Floats | None, Array | None, float]:
         """One tree's row weights and counts, either of which is 0 outside its sample, and what it adds to λ."""
-        grower, extra_lam = state.grower, 0.0
+        weights, extra_lam = np.broadcast_to(1.0, len(g)) if w is None else w, 0.0
         if self.sample_by_gradient or self.shrinking_lambda:
-            mass = gradient_mass(g, state.weights)
+            mass = gradient_mass(g, weights)
             extra_lam = grower.reducer.add(shrinking_penalty(mass, self.shrinking_lambda))
         if self.subsample == 1:
-            return state.w, None, extra_lam
+            return w, None, extra_lam
         if not self.sample_by_gradient:
-            return state.w, each_by_chance(grower, seed, self.subsample), extra_lam
+            return w, each_by_chance(grower, seed, self.subsample), extra_lam
         q = keep_probability(mass, self.subsample * _heaviness(mass, grower))
-        return state.weights * unbiased_weights(q, uniforms(grower, seed)), None, extra_lam
+        return weights * unbiased_weights(q, uniforms(grower, seed)), None, extra_lam
 
 
 def _heaviness(mass: Floats, grower: Grower) -> float:

@@ -1,14 +1,15 @@
 """The training state: all that a round of gradient or Newton boosting reads and changes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from boostlib.arrays import Array, Floats
+from boostlib.arrays import Array, Floats, Matrix
 from boostlib.objectives.base import Objective
+from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct
@@ -43,6 +44,15 @@ class TrainingState:
 
     def new_seed(self) -> int:
         return new_seed(self.random)
+
+    def restarted(self, w: Floats, F: Floats, random: np.random.RandomState) -> "TrainingState":
+        """A state for another fit on the same bins, with other weights and from a copy of the scores F."""
+        grower = self.grower
+        if grower.settings.is_unweighted:  # it would not read the weights
+            grower = Grower(
+                grower.matrix, replace(grower.settings, is_unweighted=False), grower.threads, grower.reducer
+            )
+        return replace(self, grower=grower, w=w, F=F.copy(order="F"), random=random)
 
     def for_each_tree(self, task: Callable[[Item], Result], trees: Sequence[Item]) -> list[Result]:
         """Run a task for each of a round's trees.
@@ -86,3 +96,24 @@ class ScoreUpdate(Struct):
             for k in range(len(self.scores)):
                 for i in self.team.rows(stretch, len(self.leaf)):
                     self.scores[k, i] += self.value[self.leaf[i], k]
+
+
+@dataclass(eq=False)
+class Journal:
+    """The finished rounds of a fit on a cluster, from which it can be taken up again after a worker is lost.
+
+    They are replayed as if they had just been grown, so metrics and early stopping see no break.
+    """
+
+    rounds: list[Forest] = field(default_factory=list)
+    fitted: Any = None  # the `Fitted` in training
+
+    def follow(self, trainer: Trainer, state: TrainingState, X: Matrix) -> Iterator[Forest]:
+        for step in self.rounds:
+            step.add_to(state.F, X, state.grower.threads)
+            for _ in step.trees:
+                state.new_seed()
+            yield step
+        for step in trainer(state):
+            self.rounds.append(step)
+            yield step

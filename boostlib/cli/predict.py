@@ -25,7 +25,8 @@ def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: T
     with naming(path), warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         X, raw = read_for_model(path, model, options, identifiers)
         given = [raw.find(name) for name in identifiers]
-        vars(model).pop("reading_", None)  # X need not be parsed again
+        if hasattr(model, "reading_"):
+            del model.reading_  # X need not be parsed again
         predictions = _predictions(model, X)
         if clash := predictions.keys() & {column.name for column in given}:
             raise ValueError(f"The output has a column {min(clash)!r} of its own. Rename the identifier.")

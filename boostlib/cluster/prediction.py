@@ -7,7 +7,6 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from boostlib.cluster.parts import checked
 
@@ -15,19 +14,26 @@ from boostlib.cluster.parts import checked
 def predict(model: Any, X: Any, **options: Any) -> Any:
     """Any boostlib model's predictions, not yet computed: a Dask array for an array, and a series for a frame.
 
-    A `base_margin` is a Dask collection with the rows of X. Other options go to the model's `predict`.
+    Parameters
+    ----------
+    model
+        A fitted model.
+    X
+        The rows, as a Dask array or frame.
+    **options
+        They go to the model's `predict`. A `base_margin` is a Dask collection with the rows of X.
     """
     return _mapped(model, "predict", checked(X), **options)
 
 
 def predict_proba(model: Any, X: Any, **options: Any) -> Any:
-    """The same for probabilities. A frame gets a column for each class."""
+    """A classifier's probabilities, with a column for each class. `model`, `X` and `options` are as in `predict`."""
     return _mapped(model, "predict_proba", checked(X), **options)
 
 
 def _mapped(model: Any, method: str, X: Any, base_margin: Any = None, **options: Any) -> Any:
-    check_is_fitted(model)
-    model = copy.copy(model).set_params(n_jobs=1)  # Dask runs a part on each thread
+    model = copy.copy(model)
+    model.n_jobs = 1  # Dask runs a part on each thread
     is_array = isinstance(X, da.Array)
     # One row of missing values shows the output's type and shape, and finds wrong columns before any work.
     blank = np.full((1, X.shape[1]), np.nan) if is_array else pd.DataFrame("", [0], X.columns)

@@ -2,68 +2,71 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
+from sklearn.base import RegressorMixin, is_classifier
 
-from boostlib.arrays import Array, Floats, Matrix
-from boostlib.boosting.adaboost import Log, r2_rounds, r2_weights, samme_rounds, samme_weights
-from boostlib.boosting.adaboost_mh import mh_rounds, mh_weights
-from boostlib.boosting.calibration import Pilot
-from boostlib.boosting.models import Median, Model, Sum
-from boostlib.estimators import inputs
-from boostlib.estimators.base import shares
-from boostlib.estimators.boosted_classifier import BoostedClassifier
-from boostlib.estimators.boosted_regressor import BoostedRegressor
-from boostlib.estimators.booster import Booster, Resources
-from boostlib.estimators.cart import CRITERION, DEPTH
-from boostlib.estimators.class_weights import ClassWeighted
-from boostlib.estimators.given_tree import GivenTree
-from boostlib.estimators.inputs import Data
-from boostlib.estimators.parameters import FLAG, POSITIVE, integer, one_of, parameter, refuse_changed
-from boostlib.formats import model_file
-from boostlib.formats.model_file import Document, read_array, require
+from boostlib.arrays import Floats
+from boostlib.boosting import adaboost
+from boostlib.boosting.adaboost import Log
+from boostlib.boosting.fitted import Fitted
+from boostlib.boosting.output import Classes, Numbers
+from boostlib.estimators import validation
+from boostlib.estimators.booster import BoostedClassifier, Booster, Resources, Training
+from boostlib.estimators.help import estimator, same_as
+from boostlib.estimators.parameters import (
+    FLAG,
+    NONE,
+    POSITIVE,
+    Kind,
+    integer,
+    one_of,
+    parameter,
+    refuse_changed,
+)
+from boostlib.estimators.tree import DecisionTree, DecisionTreeClassifier, cart_grower
+from boostlib.estimators.validation import Data, Given
 from boostlib.formulas.adaboost import ROW_LOSSES
-from boostlib.objectives import metrics
-from boostlib.objectives.metrics import Metric
-from boostlib.prediction.forest import Forest
+from boostlib.objectives.metrics import Metric, with_default
+from boostlib.prediction.ensemble import Forest, Median, Sum, gain_shares, shares
 from boostlib.runtime.threads import Threads
-from boostlib.trees.grower import Grower
 
-ALGORITHM = one_of("SAMME", "MH")
+NOT_LENT = ("random_state", "n_jobs", "categorical_features", "class_weight")
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class AdaBoost(Booster, GivenTree):
+def _is_plain_tree(value: Any) -> bool:
+    """A subclass may grow otherwise. Going by name spares every other user the import of scikit-learn's trees."""
+    kind = type(value)
+    is_known = kind.__module__.startswith(("sklearn.", "boostlib."))
+    return is_known and kind.__name__ in ("DecisionTreeClassifier", "DecisionTreeRegressor")
+
+
+TREE = Kind("a DecisionTreeClassifier or DecisionTreeRegressor of boostlib or scikit-learn", _is_plain_tree)
+
+
+@estimator
+class AdaBoost(Booster):
+    """What the two AdaBoost estimators share.
+
+    Parameters:
+        estimator: A tree that lends its limits, `max_features`, `criterion`, `tree_method` and `max_bin`, as in
+            scikit-learn. It is never fitted, and a model file holds its parameters as AdaBoost's own.
+        learning_rate: Scales each round's vote. A lower rate needs more rounds.
+        verbose: 1 or True shows a progress bar.
+    """
+
+    estimator: Any = parameter(None, TREE | NONE, kw_only=False)
+    n_estimators: int = same_as(Booster, default=50)
     learning_rate: float = parameter(1.0, POSITIVE)
+    max_depth: int | None = same_as(DecisionTree, default=3)
+    min_samples_split: float = same_as(DecisionTree)
+    min_samples_leaf: float = same_as(DecisionTree)
+    min_weight_fraction_leaf: float = same_as(DecisionTree)
+    max_features: float | str | None = same_as(DecisionTree)
+    max_leaf_nodes: int | None = same_as(DecisionTree)
+    min_impurity_decrease: float = same_as(DecisionTree)
     verbose: int = parameter(0, integer(0) | FLAG)
-
-    @property
-    def estimator_errors_(self) -> Floats:
-        """Each round's weighted error e. Under MH it is that of the votes' signs, over all rows and classes."""
-        return np.array(self.log_.errors[: self.n_rounds_])
-
-    @property
-    def estimator_weights_(self) -> Floats:
-        """Each round's vote, the learning rate included. Under MH it is the size of the tree's largest vote."""
-        return np.array(self.log_.votes[: self.n_rounds_])
-
-    @property
-    def normalizers_(self) -> Floats:
-        """Each round's Z, the sum of the new row weights before they are scaled to 1.
-
-        Under MH, and under SAMME with two classes, it is the factor by which the exponential loss falls.
-        """
-        return np.array(self.log_.normalizers[: self.n_rounds_])
-
-    @property
-    def feature_importances_(self) -> Floats:
-        """Each tree's shares of gain, averaged by the trees' votes."""
-        total = np.zeros(1)
-        for tree, vote in zip(self.trees_, self.estimator_weights_, strict=True):
-            total = total + vote * self._gain_shares([tree])
-        return shares(total)
 
     def staged_sample_weights(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[Floats]:
         """Replay the row weights on the training data: those of each round, and then those after the last.
@@ -71,173 +74,162 @@ class AdaBoost(Booster, GivenTree):
         Under MH they have a column for each class.
         """
         X = self._features(X)
-        given = self._starting_weights(X, y, sample_weight)
-        data, has_weight = inputs.read_rows(X, y, given), given > 0
+        data = self._with_targets(
+            validation.read_rows(self._fitted.inputs, X, Given(X, y, sample_weight)),
+            getattr(self, "classes_", None),
+        )
+        weights = validation.read_weights(sample_weight, X.shape[0]).copy()
+        weights[weights > 0] = w = validation.class_weighted(data, getattr(self, "class_weight", None))
+        data = data.reweighted(w, "class_weight")
         with Threads(self.n_jobs) as threads:
             outputs = (tree.value[Forest([tree]).apply(data.X, threads)[0]] for tree in self.trees_)
-            for w in self._replay(self._targets(data), data.w, outputs):
-                on_all_rows = np.zeros((len(has_weight), *w.shape[1:]))
-                on_all_rows[has_weight] = w
+            for w in self._replay(data, outputs):
+                on_all_rows = np.zeros((X.shape[0], *w.shape[1:]))
+                on_all_rows[weights > 0] = w
                 yield on_all_rows
 
-    def _starting_weights(self, X: Matrix, y: Any, sample_weight: Any) -> Floats:
-        return inputs.read_weights(sample_weight, X.shape[0])
+    @property
+    def estimator_errors_(self) -> Floats:
+        """Each round's weighted error e. Under MH it is that of the votes' signs, over all rows and classes."""
+        return np.array(self._log.errors[: self.n_rounds_])
 
-    def _document(self) -> Document:
-        return super()._document() | {"log": vars(self.log_)}
+    @property
+    def estimator_weights_(self) -> Floats:
+        """Each round's vote, the learning rate included. Under MH it is the size of the tree's largest vote."""
+        return np.array(self._log.votes[: self.n_rounds_])
 
-    def _restore(self, document: Document) -> None:
-        super()._restore(document)
-        log, tried = document["log"], len(self.round_seconds_)
-        self.log_: Log = Log(*(read_array(log, field.name, float, tried).tolist() for field in fields(Log)))
-        votes = self.estimator_weights_
-        require(votes.min() > 0 and np.array_equal(votes, self._votes()), "its votes do not match its log.")
+    @property
+    def normalizers_(self) -> Floats:
+        """Each round's Z, the sum of the new row weights before they are scaled to 1.
 
-    def _shows_progress(self) -> bool:
-        return self.verbose > 0
-
-    def _votes(self) -> list[float]:
-        """The votes as the model applies them."""
-        raise NotImplementedError
-
-    def _replay(self, y: Array, w: Floats, outputs: Iterator[Floats]) -> Iterator[Floats]:
-        raise NotImplementedError
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class AdaBoostClassifier(ClassWeighted, BoostedClassifier, AdaBoost):
-    """AdaBoost on decision trees.
-
-    Under `algorithm="SAMME"` a tree gives its one vote to a class in each leaf. With two classes that is discrete
-    AdaBoost, with votes of 2α. `criterion="error"` grows the trees of least weighted error that the theory assumes.
-
-    Under `algorithm="MH"` each leaf gives every class a real vote. With two classes that is Gentle AdaBoost.
-    """
-
-    n_estimators: int = parameter(50, integer(1))
-    max_depth: int | None = parameter(1, DEPTH)
-    criterion: str = parameter("gini", CRITERION)
-    algorithm: str = parameter("SAMME", ALGORITHM)
-
-    def check_params(self) -> None:
-        if one_of("SAMME.R").accepts(self.algorithm):
-            raise ValueError("algorithm='SAMME.R' is not offered. For real votes, give algorithm='MH'.")
-        super().check_params()
-        if self.algorithm == "MH":
-            refuse_changed(self, ["criterion"], "with algorithm='MH'")
+        Under MH, and under SAMME with two classes, it is the factor by which the exponential loss falls.
+        """
+        return np.array(self._log.normalizers[: self.n_rounds_])
 
     @property
     def feature_importances_(self) -> Floats:
-        """Under SAMME each tree's shares of gain, averaged by the trees' votes. Under MH the shares of all gain."""
-        trees = self.trees_
-        return self._gain_shares(trees) if self.algorithm_ == "MH" else super().feature_importances_
+        """Each tree's shares of gain, averaged by the trees' votes. Under MH, the shares of the gain of all splits."""
+        if is_classifier(self) and self._fitted.classes.scores == "MH":
+            return super().feature_importances_
+        pairs = zip(self.trees_, self.estimator_weights_, strict=True)
+        return shares(
+            np.sum([vote * gain_shares([tree], self.n_features_in_) for tree, vote in pairs], axis=0)
+        )
 
-    def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:
-        K = len(self.classes_)
-        self.model_, self.log_ = Sum(np.zeros(K)), Log()
-        self.algorithm_ = self.algorithm  # `set_params` must not change how the fitted model is read
+    @property
+    def _log(self) -> Log:
+        assert self._fitted.log
+        return self._fitted.log
+
+    def _resolved(self) -> Self:
+        """The parameters of `estimator` become the booster's own."""
+        twin = super()._resolved()
+        return twin if twin.estimator is None else twin.set_params(**twin._lent_parameters())._resolved()
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        return Booster._saved_parameters(self._resolved())
+
+    def _lent_parameters(self) -> dict[str, Any]:
+        """The parameters to set in place of `estimator`."""
+        tree = self.estimator
+        if is_classifier(tree) != is_classifier(self):
+            wanted = "DecisionTreeClassifier" if is_classifier(self) else "DecisionTreeRegressor"
+            raise ValueError(f"estimator={tree!r} is not valid for {type(self).__name__}. Give a {wanted}.")
+        lent, defaults = {"estimator": None}, type(tree)().get_params()
+        for name, value in tree.get_params().items():
+            if hasattr(self, name) and name not in NOT_LENT:
+                lent[name] = self._agreed(name, value, defaults[name])
+            # As in scikit-learn, the booster's own seed and threads hold.
+            elif name not in ("random_state", "n_jobs") and not np.array_equal(value, defaults[name]):
+                advice = "Give it directly" if hasattr(self, name) else f"Leave it at {defaults[name]!r}"
+                raise ValueError(
+                    f"{type(self).__name__} cannot take {name}={value!r} from its estimator. {advice}."
+                )
+        return lent
+
+    def _agreed(self, name: str, value: Any, tree_default: Any) -> Any:
+        """The tree's value, unless only the booster's has left a default that they share."""
+        own, own_default = getattr(self, name), getattr(type(self), name)
+        if np.array_equal(own, own_default) or np.array_equal(own, value):
+            return value
+        if np.array_equal(value, tree_default) and tree_default == own_default:
+            return own
+        raise ValueError(
+            f"{name}={own!r} clashes with the estimator's {name}={value!r}. Set it on the estimator only."
+        )
+
+    def _replay(self, data: Data, outputs: Iterator[Floats]) -> Iterator[Floats]:
+        raise NotImplementedError
+
+
+@estimator
+class AdaBoostClassifier(BoostedClassifier, AdaBoost):
+    """AdaBoost on decision trees: each round weights the rows that the earlier ones got wrong more heavily.
+
+    Its probabilities are always calibrated, because summed votes have no scale of probability.
+
+    Parameters:
+        algorithm: Under "SAMME" each leaf gives the tree's one vote to a class. With two classes that is discrete
+            AdaBoost. Under "MH" each leaf gives every class a real vote. With two classes that is Gentle AdaBoost.
+    """
+
+    max_depth: int | None = same_as(DecisionTree, default=1)
+    algorithm: Literal["SAMME", "MH"] = parameter("SAMME", one_of("SAMME", "MH"))
+    criterion: str = same_as(DecisionTreeClassifier)
+    class_weight: Any = same_as(DecisionTreeClassifier)
+
+    def _resolved(self) -> Self:
+        if one_of("SAMME.R").accepts(self.algorithm):
+            raise ValueError("algorithm='SAMME.R' is not offered. For real votes, give algorithm='MH'.")
+        return super()._resolved()
+
+    def _check_combination(self) -> None:
+        super()._check_combination()
         if self.algorithm == "MH":
-            boost, grower = mh_rounds, self._mh_grower(data, resources.threads)
+            refuse_changed(self, ["criterion"], "with algorithm='MH'")
+
+    def _start(self, data: Data, resources: Resources) -> Training:
+        K, log, threads = len(data.labels), Log(), resources.threads
+        if self.algorithm == "MH":
+            limits = copy.copy(self)
+            limits.min_impurity_decrease *= 2  # the variance of answers of ±1 is twice their Gini impurity
+            rounds, grower = adaboost.mh_rounds, cart_grower(limits, data, threads, K)
         else:
-            boost, grower = samme_rounds, self._grower(data, resources.threads, K, self.criterion)
+            rounds, grower = adaboost.samme_rounds, cart_grower(self, data, threads, K, self.criterion)
+        return Training(
+            Fitted(data.inputs, Sum(np.zeros(K)), Classes(data.labels, K, self.algorithm), log=log),
+            rounds(grower, data.y, data.w, self.learning_rate, resources.random, log),
+            retrain=lambda w, _, random: rounds(grower, data.y, w, self.learning_rate, random, Log()),
+        )
 
-        random = copy.deepcopy(resources.random)  # the pilot must not use up the model's random numbers
-
-        def train(w: Floats) -> Iterator[Any]:
-            return boost(grower, data.y, w, self.learning_rate, random, Log())
-
-        initial = np.broadcast_to(0.0, (len(data.y), K))
-        pilot = Pilot(train, initial, data.X, data.y, data.w, self._units(data), resources.threads)
-        rounds = boost(grower, data.y, data.w, self.learning_rate, resources.random, self.log_)
-        return self._at_least_one(self._calibrated(rounds, pilot))
-
-    def _mh_grower(self, data: Data, threads: Threads) -> Grower:
-        """Least squares on weighted answers of ±1, whose variance is twice their Gini impurity."""
-        limits = copy.copy(self)
-        limits.min_impurity_decrease *= 2
-        return limits._grower(data, threads, len(self.classes_))
-
-    def _at_least_one(self, rounds: Iterator[Any]) -> Iterator[Any]:
-        yield from rounds
-        if not self.log_.votes:
-            raise ValueError(
-                "The first tree is no better than chance, so AdaBoost cannot start. Raise max_depth."
-            )
-
-    def _decision(self, F: Floats) -> Floats:
-        if self.algorithm_ == "MH":
-            return super()._decision(F)
-        # As in scikit-learn: a vote counts 1 for its class and −1/(K − 1) for the others, and votes add to 1.
-        K = F.shape[1]
-        return super()._decision((K * F / F.sum(axis=1, keepdims=True) - 1) / (K - 1))
-
-    def _contributions_to_output(self, phi: Floats) -> Floats:
-        """From the summed votes to `decision_function`. That is affine in them, as SAMME's total is fixed."""
-        n, K, width = phi.shape
-        base = phi[:1, :, -1]
-        moved = self._decision(np.moveaxis(phi, 1, 2).reshape(-1, K) + base) - self._decision(base)
-        moved = moved.reshape(n, width, *moved.shape[1:])
-        moved[:, -1] = self._decision(base)
-        return np.ascontiguousarray(np.moveaxis(moved, 1, -1))
-
-    def _margin(self, F: Floats, stage: int | None = -1) -> Floats:
-        margin = super()._margin(F, stage)
-        return margin[:, 1] - margin[:, 0] if len(self.classes_) == 2 else margin
+    def _calibrates(self) -> bool:
+        return True
 
     def _metrics(self, data: Data) -> dict[str, Metric]:
-        if len(self.classes_) == 2:
-            return metrics.with_default("error", metrics.for_log_odds(data))
-        return metrics.with_default("merror", metrics.for_class_scores(data))
+        return with_default("error" if len(data.labels) == 2 else "merror", super()._metrics(data))
 
-    def _votes(self) -> list[float]:
-        if self.algorithm_ == "MH":
-            return [np.abs(tree.value).max() for tree in self.trees_]
-        return [tree.value[tree.leaves].sum(axis=1).min() for tree in self.trees_]
-
-    def _starting_weights(self, X: Matrix, y: Any, sample_weight: Any) -> Floats:
-        w = super()._starting_weights(X, y, sample_weight).copy()
-        if self.class_weight is not None:
-            data = inputs.read_rows(X, y, sample_weight)
-            w[w > 0] = self._class_weighted(data._replace(y=self._targets(data)))
-        return w
-
-    def _replay(self, y: Array, w: Floats, outputs: Iterator[Floats]) -> Iterator[Floats]:
-        if self.algorithm_ == "MH":
-            return mh_weights(y, w, outputs, len(self.classes_))
-        return samme_weights(y, w, outputs)
-
-    def _document(self) -> Document:
-        return super()._document() | {"algorithm": self.algorithm_}
-
-    def _restore(self, document: Document) -> None:
-        self.algorithm_ = document.get("algorithm", "SAMME")
-        require(ALGORITHM.accepts(self.algorithm_), f"its algorithm {self.algorithm_!r} is unknown.")
-        super()._restore(document)
-
-    def _score_counts(self) -> tuple[int, ...]:
-        return (len(self.classes_),)
+    def _replay(self, data: Data, outputs: Iterator[Floats]) -> Iterator[Floats]:
+        if self._fitted.classes.scores == "MH":
+            return adaboost.mh_weights(data.y, data.w, outputs, len(data.labels))
+        return adaboost.samme_weights(data.y, data.w, outputs)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class AdaBoostRegressor(BoostedRegressor, AdaBoost):
-    """AdaBoost.R2: trees fitted to rows drawn by weight, and the weighted median of their predictions."""
+@estimator
+class AdaBoostRegressor(RegressorMixin, AdaBoost):
+    """AdaBoost.R2: trees fitted to rows drawn by weight, and the weighted median of their predictions.
 
-    n_estimators: int = parameter(50, integer(1))
-    max_depth: int | None = parameter(3, DEPTH)
+    Parameters:
+        loss: How a row's error, as a share of the largest, becomes the loss that raises its weight.
+    """
+
     loss: str = parameter("linear", one_of(*ROW_LOSSES))
 
-    def _begin(self, data: Data, resources: Resources) -> Iterator[Any]:
-        self.model_: Median = Median()
-        self.log_ = Log()
-        self.link_ = "identity"
-        grower = self._grower(data, resources.threads)
-        return r2_rounds(grower, data.y, data.w, self.learning_rate, self.loss, resources.random, self.log_)
+    def _start(self, data: Data, resources: Resources) -> Training:
+        grower, log = cart_grower(self, data, resources.threads), Log()
+        return Training(
+            Fitted(data.inputs, Median(), Numbers(), log=log),
+            adaboost.r2_rounds(grower, data.y, data.w, self.learning_rate, self.loss, resources.random, log),
+        )
 
-    def _read_model(self, document: Document) -> Model:
-        return model_file.read_median(document, self.columns_)
-
-    def _votes(self) -> list[float]:
-        return [step.vote for step in self.model_.rounds]
-
-    def _replay(self, y: Array, w: Floats, outputs: Iterator[Floats]) -> Iterator[Floats]:
-        return r2_weights(y, w, outputs, self.estimator_weights_, self.loss)
+    def _replay(self, data: Data, outputs: Iterator[Floats]) -> Iterator[Floats]:
+        return adaboost.r2_weights(data.y, data.w, outputs, self.estimator_weights_, self.loss)

@@ -2,31 +2,28 @@
 
 import math
 import warnings
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 
-from boostlib.arrays import Floats
+from boostlib.arrays import Array, Floats
 from boostlib.binning.matrix import BinnedMatrix, bin_matrix
-from boostlib.boosting.auto.clock import Clock
-from boostlib.boosting.auto.folds import Folds, held_out_rows, part_count
-from boostlib.boosting.auto.training import Blend, Summary, auto_boost, scaled
-from boostlib.boosting.models import Sum
+from boostlib.boosting.auto.folds import Deadline, Folds, held_out_rows, part_count
+from boostlib.boosting.auto.training import Blend, MemberReport, Report, auto_boost, scaled
+from boostlib.boosting.fitted import Fitted
+from boostlib.boosting.output import Classes, Numbers
 from boostlib.boosting.state import new_seed
-from boostlib.estimators.base import WANTS_GROUPS, Estimator, Regressor
-from boostlib.estimators.inputs import Data
-from boostlib.estimators.log_odds import LogOddsClassifier
+from boostlib.estimators.base import WANTS_GROUPS, Estimator
+from boostlib.estimators.help import estimator
 from boostlib.estimators.parameters import NONE, POSITIVE, one_of, parameter
-from boostlib.estimators.rows import Given
-from boostlib.formats.model_file import Document
+from boostlib.estimators.validation import Data, Given
 from boostlib.formulas.losses import LogLoss, SquaredError
 from boostlib.objectives.base import Objective
-from boostlib.objectives.classification import Logistic, Softmax
-from boostlib.objectives.regression import Squared
-from boostlib.prediction.forest import Forest
+from boostlib.objectives.classification import Softmax
+from boostlib.objectives.registry import objective_for
+from boostlib.prediction.ensemble import Forest, Sum
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 from boostlib.trees.tree import Tree
@@ -34,9 +31,16 @@ from boostlib.trees.tree import Tree
 LIGHTEST = 2.0**-30  # of the heaviest row. Lighter rows would be lost to rounding in differences of sums.
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class AutoBoost(Estimator):
-    """`time_limit` is in seconds. Without one, the model depends only on the rows and on `random_state`."""
+    """What the two AutoBoost estimators share.
+
+    Parameters:
+        time_limit: About the most seconds that `fit` may take. Without a limit, the model depends only on the rows
+            and on `random_state`.
+        tree_method: How thresholds are found. AutoBoost always sorts each feature's values into bins.
+        random_state: The seed of all random draws. None is 0, so fits repeat.
+    """
 
     time_limit: float | None = parameter(None, POSITIVE | NONE)
     tree_method: str = parameter("hist", one_of("hist", "auto"))
@@ -44,38 +48,55 @@ class AutoBoost(Estimator):
     __metadata_request__fit = WANTS_GROUPS
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Train by cross-validation on the rows X, with their targets y and their weights `sample_weight`.
+        """Train by cross-validation, and return the estimator. An error or Ctrl-C leaves it as it was."""
+        self._fitted = self._config()._train(Given(X, y, sample_weight, groups=groups))[0]
+        return self
 
-        `groups` names each row's group, such as its patient, and whole groups are held out. Without groups, copies
-        of a row are held out together, and `n_copies_` counts them.
-        """
-        return self._fit_whole(lambda fresh: fresh._fit(Given(X, y, sample_weight, groups=groups)))
+    @property
+    def members_(self) -> list[MemberReport]:
+        """For each booster in the blend: its `name`, its `rounds`, its held-out `loss` and its `weight`."""
+        return self._report.members
 
-    def _fit(self, given: Given) -> tuple[BinnedMatrix, Folds, Blend]:
-        """Train, and return the parts, which only the book looks at."""
-        clock = Clock(self.time_limit or math.inf)
-        random = check_random_state(0 if self.random_state is None else self.random_state)
-        data = self._training_data(given, Reducer())
-        units, strata = self._units(data), data.y if is_classifier(self) else np.zeros(len(data.y), int)
-        self.n_copies_: int | None = units.n_copies
-        rows, part, share = units.folds(strata, part_count(len(strata)), new_seed(random))
-        if units.counts.max() > 1:  # a row that stands for many lies in several parts
+    @property
+    def cv_loss_(self) -> float:
+        """The blend's log loss or RMSE on the held-out rows. It is NaN if there was nothing to learn from."""
+        return self._report.cv_loss
+
+    @property
+    def n_copies_(self) -> int | None:
+        """The number of rows that repeat an earlier one, and were held out together with it."""
+        return self._report.n_copies
+
+    @property
+    def _report(self) -> Report:
+        assert self._fitted.report
+        return self._fitted.report
+
+    def _train(self, given: Given) -> tuple[Fitted, BinnedMatrix, Folds, Blend]:
+        """The result, and the parts that it sums up, which only the book looks at."""
+        deadline, random = Deadline(self.time_limit or math.inf), check_random_state(self.random_state or 0)
+        data = self._prepare(given, Reducer())
+        schema, groups = data.inputs.schema, data.row_groups()
+        strata = np.zeros(len(data.y), int) if data.classes is None else data.y
+        rows, part, share = groups.folds(strata, part_count(len(strata)), new_seed(random))
+        if groups.counts.max() > 1:  # a row that stands for many lies in several parts
             data = data.take(rows).scaled(share)
         w = np.maximum(data.w / data.w.max(), LIGHTEST)
-        w /= w.mean() / max(1, units.counts.sum() / len(w))
+        w /= w.mean() / max(1, groups.counts.sum() / len(w))
         held = held_out_rows(part, strata[rows])
+
         with Threads(self.n_jobs) as threads:
-            matrix = bin_matrix(data.X, data.given_w, self.max_bin, threads, self.columns_.unordered)
+            matrix = bin_matrix(data.X, data.given_w, self.max_bin, threads, schema.unordered)
             folds = Folds(self._objective(data, threads), w, held, data.sample_weight)
             if held and len(matrix.lengths):
-                blend = auto_boost(matrix, self.columns_, folds, random, clock)
+                blend = auto_boost(matrix, schema, folds, random, deadline)
             else:
                 blend = Blend(folds.start, [], [], math.nan)
-        blend = self._in_units(blend, data)
-        trees = blend.trees or [self._empty_tree(len(blend.start))]
-        self.model_ = Sum(blend.start, [Forest([tree]) for tree in trees])
-        self.members_, self.cv_loss_ = blend.members, blend.loss
-        return matrix, folds, blend
+        blend, K = self._in_units(blend, data), len(blend.start)
+        model = Sum(blend.start, [Forest([tree]) for tree in blend.trees or [Tree.single_leaf(K, schema)]])
+        output = Numbers() if data.classes is None else Classes(data.classes, K)
+        report = Report(blend.members, blend.loss, groups.n_copies)
+        return Fitted(data.inputs, model, output, report=report), matrix, folds, blend
 
     def _objective(self, data: Data, threads: Threads) -> Objective:
         raise NotImplementedError
@@ -84,46 +105,41 @@ class AutoBoost(Estimator):
         """The model in the units of the user's targets."""
         return blend
 
-    def _empty_tree(self, outputs: int) -> Tree:
-        return Tree(
-            feature=np.array([-1]),
-            threshold=np.zeros(1),
-            left=np.array([-1]),
-            missing_left=np.zeros(1, bool),
-            value=np.zeros((1, outputs)),
-            cover=np.ones(1),
-            strength=np.zeros(1),
-            columns=self.columns_,
-        )
 
-    def _document(self) -> Document:
-        members = [member._asdict() for member in self.members_]
-        cv_loss = self.cv_loss_ if members else None
-        return super()._document() | {"members": members, "cv_loss": cv_loss, "n_copies": self.n_copies_}
+@estimator
+class AutoBoostClassifier(ClassifierMixin, AutoBoost):
+    """Boosting for classes that chooses its own settings, for the least log loss.
 
-    def _restore(self, document: Document) -> None:
-        super()._restore(document)
-        self.members_ = [Summary(**member) for member in document["members"]]
-        self.cv_loss_ = float(document["cv_loss"]) if self.members_ else math.nan
-        self.n_copies_ = document.get("n_copies")
+    It blends an additive model and two boosters, each of which stops itself by cross-validation.
+    """
 
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each class, in the order of `classes_`."""
+        return self._fitted.probabilities(self._features(X), self.n_jobs)
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class AutoBoostClassifier(LogOddsClassifier, AutoBoost):
-    """Boosting for classes that chooses its own settings, for the least log loss."""
+    def decision_function(self, X: Any) -> Floats:
+        """The raw scores: one for each class, or for two classes the log-odds of the second."""
+        return self._fitted.classes.decision(self._fitted.scores(self._features(X), self.n_jobs))
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, sorted."""
+        return self._fitted.classes.labels
 
     def _objective(self, data: Data, threads: Threads) -> Objective:
-        if (K := len(self.classes_)) == 2:
-            return Logistic(LogLoss(), data.y, threads)
-        return Softmax.friedmans(data.y, threads, K)
+        K = len(data.labels)
+        return objective_for(LogLoss(), data.y, threads) if K == 2 else Softmax.friedmans(data.y, threads, K)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class AutoBoostRegressor(Regressor, AutoBoost):
-    """Boosting for numbers that chooses its own settings, for the least squared error."""
+@estimator
+class AutoBoostRegressor(RegressorMixin, AutoBoost):
+    """Boosting for numbers that chooses its own settings, for the least squared error.
 
-    def _training_data(self, given: Given, reducer: Reducer) -> Data:
-        data = super()._training_data(given, reducer)
+    It blends an additive model and two boosters, each of which stops itself by cross-validation.
+    """
+
+    def _with_targets(self, data: Data, classes: Array | None) -> Data:
+        data = super()._with_targets(data, classes)
         if len(wild := _wild_values(data.y, data.w)):
             warnings.warn(
                 f"A few targets, such as {wild[0]:g}, hold nearly all the squared error of a constant, so they rule "
@@ -133,10 +149,10 @@ class AutoBoostRegressor(Regressor, AutoBoost):
         return data
 
     def _objective(self, data: Data, threads: Threads) -> Objective:
-        return Squared(SquaredError(), data.y / _unit(data.y), threads)
+        return objective_for(SquaredError(), data.y / unit_of(data.y), threads)
 
     def _in_units(self, blend: Blend, data: Data) -> Blend:
-        unit = _unit(data.y)
+        unit = unit_of(data.y)
 
         def rmse(loss: float) -> float:
             return unit * math.sqrt(2 * loss)
@@ -146,14 +162,14 @@ class AutoBoostRegressor(Regressor, AutoBoost):
         return blend._replace(start=unit * blend.start, trees=trees, members=members, loss=rmse(blend.loss))
 
 
-def _unit(y: Floats) -> float:
+def unit_of(y: Floats) -> float:
     """A power of two near the largest target. Dividing by it is exact, and keeps squares in range."""
     return math.ldexp(1, math.frexp(np.abs(y).max())[1])
 
 
 def _wild_values(y: Floats, w: Floats) -> Floats:
     """The few targets, if there are any, whose squared distance from the median is ten times that of all others."""
-    in_units = y / _unit(y)
+    in_units = y / unit_of(y)
     squares = w / w.max() * (in_units - np.median(in_units)) ** 2
     order = np.argsort(-squares)
     few, others = np.split(order, [min(5, len(y) // 50)])

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from boostlib.binning.schema import Schema
-from boostlib.estimators.inputs import column_numbers, is_list
-from boostlib.estimators.parameters import Kind
+from boostlib.estimators.parameters import Kind, is_list
+from boostlib.estimators.validation import column_numbers
 
 
 def _spelt_out(value: Any) -> Any:

@@ -1,33 +1,48 @@
 """The estimator that learns to rank."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.binning.schema import as_table, labels_of
-from boostlib.estimators.booster import Resources
-from boostlib.estimators.evaluation import Function
-from boostlib.estimators.inputs import Data, check_present, distinct_values, read_rows
+from boostlib.boosting.output import Numbers, Output
+from boostlib.estimators.evaluation import Function, OwnMetric
+from boostlib.estimators.help import estimator
 from boostlib.estimators.newton_base import NewtonBoost
 from boostlib.estimators.parameters import FLAG, one_of, parameter
-from boostlib.estimators.rows import Given, held_out_sets
+from boostlib.estimators.validation import (
+    Data,
+    Given,
+    check_present,
+    distinct_values,
+    eval_sets_of,
+    read_rows,
+)
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.ranking import NdcgLoss, PairwiseLoss
 from boostlib.model_selection import RowGroups
-from boostlib.objectives import metrics
 from boostlib.objectives.base import Objective, unwrapped
-from boostlib.objectives.classification import Pairwise
-from boostlib.objectives.metrics import Metric
+from boostlib.objectives.metrics import Metric, metrics_for, with_default
+from boostlib.objectives.registry import objective_for
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import Threads
 
 LOSSES = {"rank:pairwise": PairwiseLoss, "rank:ndcg": NdcgLoss}
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class NewtonBoostRanker(NewtonBoost):
-    """Second-order boosting of a score that orders the rows of each query by their relevance y."""
+    """Second-order boosting of a score that orders the rows of each query by their relevance y.
+
+    It has the parameters and calls of XGBoost's `XGBRanker`. None stands for any parameter's default.
+
+    Parameters:
+        objective: What training minimises: the logistic loss of each pair of rows in a query, which "rank:ndcg"
+            weights by the change in NDCG if the two swapped places.
+        lambdarank_normalization: Whether to scale down the gradients of a query that has many wrongly ordered pairs.
+        lambdarank_score_normalization: Whether to divide a pair's weight by the difference of its scores.
+    """
 
     objective: Any = parameter("rank:pairwise", one_of(*LOSSES))
     lambdarank_normalization: bool = parameter(True, FLAG)
@@ -53,15 +68,14 @@ class NewtonBoostRanker(NewtonBoost):
         X_val: Any = None,
         y_val: Any = None,
     ) -> Self:
-        """Train. `qid` names each row's query, in any order, and `eval_qid` does so for each pair of `eval_set`.
+        """Train, and return the estimator. An error or Ctrl-C leaves it as it was.
 
-        Where the rows of each query stand together, `group` and `eval_group` may give the queries' sizes instead.
-        Without either, a frame's column "qid" names the queries, and is no feature.
-        Weights belong to queries: give one for each query in sorted order, or the same one for all its rows.
-        Early stopping holds out whole queries, or whole `groups` of them, such as a user's. The other arguments are
-        those of `NewtonBoostRegressor.fit`.
+        Parameters:
+            sample_weight: One weight for each query, in sorted order, or the same weight for all of a query's rows.
+            groups: Each row's group of queries, such as its user. Early stopping holds out whole groups, or else
+                whole queries.
         """
-        held_out = held_out_sets(
+        eval_sets = eval_sets_of(
             eval_set,
             X_val,
             y_val,
@@ -70,8 +84,13 @@ class NewtonBoostRanker(NewtonBoost):
             eval_qid=eval_qid,
             eval_group=eval_group,
         )
-        training = _by_row(Given(X, y, sample_weight, base_margin, qid, group, groups))
-        return self._fit_given(training, [_by_row(given) for given in held_out], xgb_model, verbose)
+        given, *eval_sets = map(
+            _by_row, [Given(X, y, sample_weight, base_margin, qid, group, groups), *eval_sets]
+        )
+        self._fitted = self._config()._train(
+            given, eval_sets, self._earlier(xgb_model), self._period(verbose)
+        )
+        return self
 
     def score(
         self,
@@ -83,11 +102,11 @@ class NewtonBoostRanker(NewtonBoost):
         group: Any = None,
         base_margin: Any = None,
     ) -> float:
-        """The mean NDCG of the queries, over the top 32 rows of each. The arguments are those of `fit`."""
+        """The mean NDCG of the queries, over the top 32 rows of each."""
         given = _by_row(Given(X, y, sample_weight, qid=qid, group=group))
         F = self._predicted_for_score(given.X, base_margin)
-        data = read_rows(F[:, None], y, given.sample_weight, given.qid)
-        return float(self._metrics(data._replace(y=self._targets(data)))["ndcg@32"](unwrapped(data.X)))
+        data = self._with_targets(read_rows(self._fitted.inputs, F[:, None], given), None)
+        return float(self._metrics(data)["ndcg@32"].on(data.y, data.w, "identity")(unwrapped(data.X)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -95,20 +114,20 @@ class NewtonBoostRanker(NewtonBoost):
         return tags
 
     def _features(self, X: Any) -> Matrix:
-        check_is_fitted(self)
         return super()._features(X if "qid" in (self.columns_.labels or []) else _without_qid(X))
 
-    def _targets(self, data: Data) -> Array:
-        y = super()._targets(data)
+    def _with_targets(self, data: Data, classes: Array | None) -> Data:
+        data = super()._with_targets(data, classes)
+        y = data.y
         if not 0 <= y.min() <= y.max() <= 1000:
             raise ValueError(
                 f"Relevance y must lie from 0 to 1000, as NDCG takes 2ʸ, not {y.min():g} to {y.max():g}."
             )
         if not _constant_in_queries(data.w, data):
             raise ValueError("sample_weight differs within a query. A weight belongs to a whole query.")
-        return y
+        return data
 
-    def _objective(self, data: Data, resources: Resources) -> Objective:
+    def _objective(self, data: Data, threads: Threads, reducer: Reducer) -> tuple[Objective, Output, int]:
         if _constant_in_queries(data.y, data):
             raise ValueError(
                 "No query (qid) has two rows of different relevance y, so there is no pair to learn."
@@ -116,20 +135,17 @@ class NewtonBoostRanker(NewtonBoost):
         loss = LOSSES[self.objective](
             data.query, self.lambdarank_score_normalization, self.lambdarank_normalization
         )
-        return Pairwise(loss, data.y, resources.threads)
+        return objective_for(loss, data.y, threads), Numbers(), 1
 
     def _weighted(self, data: Data) -> Data:
         return data._replace(w=data.w / _by_query(data.w, data).mean())  # as XGBoost does
 
-    def _prediction(self, F: Floats) -> Floats:
-        return F[:, 0]
-
-    def _units(self, data: Data) -> RowGroups:
+    def _row_groups(self, data: Data) -> RowGroups:
         if data.groups is None:
             return RowGroups(data.query.astype(np.uint64), np.ones(len(data.y), np.int64))
         if not _constant_in_queries(data.groups, data):
             raise ValueError("groups differs within a query, but a query is held out whole.")
-        return super()._units(data)
+        return super()._row_groups(data)
 
     def _strata(self, data: Data) -> Array:
         """The queries with a pair to learn are one, so that training keeps some."""
@@ -141,14 +157,14 @@ class NewtonBoostRanker(NewtonBoost):
         queries = np.split(np.argsort(data.query, kind="stable"), np.bincount(data.query).cumsum()[:-1])
         w = _by_query(data.w, data)
 
-        def mean(F: Floats) -> float:
-            values = [function(data.y[rows], F[rows]) if len(rows) > 1 else 1.0 for rows in queries]
+        def mean(y: Array, F: Floats, _: Floats) -> float:
+            values = [function(y[rows], F[rows]) if len(rows) > 1 else 1.0 for rows in queries]
             return weighted_mean(np.array(values), w)
 
-        return mean
+        return OwnMetric(mean)
 
     def _metrics(self, data: Data) -> dict[str, Metric]:
-        return metrics.for_rankings(data, self._metric_names())
+        return with_default("ndcg@32", metrics_for("ranking", query=data.query))
 
 
 def _by_query(values: Array, data: Data) -> Array:

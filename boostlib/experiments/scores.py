@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Iterable, Mapping
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.metrics import f1_score, r2_score, recall_score
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas import metrics
-from boostlib.objectives.metrics import for_numbers
+from boostlib.objectives.metrics import metrics_for
 
 CURVE_METRICS = {
     "classification": ("error", "log_loss"),
@@ -76,7 +75,7 @@ def score(name: str, y: Array, output: Floats, predicted: Array | None = None) -
             return r2_score(y, output)
         case "r2":
             raise ValueError("The metric 'r2' needs targets that differ.")
-    return for_numbers(SimpleNamespace(y=y, w=w))[name](output)
+    return metrics_for("numbers")[name].on(y, w, "identity")(output)
 
 
 class Estimate(NamedTuple):

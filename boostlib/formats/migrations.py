@@ -5,7 +5,23 @@ from typing import Any
 import numpy as np
 
 
-def from_version_1(document: dict[str, Any]) -> None:
+def migrate(document: dict[str, Any]) -> None:
+    """Change the document, of any version, into what `save` would write today."""
+    if document["version"] == 1:
+        _from_version_1(document)
+    # Version 2 gained these entries after its first files were written.
+    for name, value in {
+        "algorithm": "SAMME",
+        "quantiles": None,
+        "best_score": None,
+        "n_copies": None,
+    }.items():
+        document.setdefault(name, value)
+    if document["estimator"] == "DecisionTreeClassifier":
+        document.setdefault("calibration", None)
+
+
+def _from_version_1(document: dict[str, Any]) -> None:
     """Version 2 names a boosted regressor's link, and holds a boosted classifier's calibration."""
     kind = document["estimator"]
     if kind == "NewtonBoostRegressor":

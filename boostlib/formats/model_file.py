@@ -1,46 +1,68 @@
-"""Model files: versioned JSON, checked in full before any of it is used. docs/reference.md gives the format.
-
-This module knows the file and the models in it. Each estimator adds and restores its own entries.
-"""
+"""Model files: a `Fitted` as versioned JSON, which is checked in full. docs/reference.md gives the format."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from boostlib.arrays import Array
 from boostlib.binning.schema import KINDS, Column, Schema
-from boostlib.boosting.models import LinearStep, Median, Model, Sum, Vote
+from boostlib.boosting.adaboost import Log
+from boostlib.boosting.auto.training import MemberReport, Report
+from boostlib.boosting.fitted import Fitted, History, Inputs
+from boostlib.boosting.output import Calibration, Classes, Numbers, Scores
 from boostlib.files import write_atomically
-from boostlib.formats.migrations import from_version_1
-from boostlib.prediction.forest import Forest
-from boostlib.trees.tree import Tree
+from boostlib.formats.migrations import migrate
+from boostlib.formats.rounds import Document, read_array, read_median, read_sum, require, write_model
+from boostlib.formulas.losses import INVERSE_LINKS
+from boostlib.parsing.reading import checked_reading
+from boostlib.prediction.ensemble import Median, Model
 
-Document = dict[str, Any]
 Loaded = TypeVar("Loaded")
 
 FORMAT, VERSION = "boostlib model", 2
-NODE_ARRAYS = {
-    "feature": int,
-    "threshold": float,
-    "left": int,
-    "missing_left": bool,
-    "cover": float,
-    "strength": float,
+HISTORY = ("n_rounds", "best_score", "evals_result", "round_seconds")
+REPORT = ("members", "cv_loss", "n_copies")
+# What each class's file holds besides its parameters, its columns and its model.
+ENTRIES = {
+    "DecisionTreeRegressor": (),
+    "DecisionTreeClassifier": ("classes", "calibration"),
+    "AdaBoostRegressor": (*HISTORY, "link", "log"),
+    "AdaBoostClassifier": (*HISTORY, "classes", "calibration", "log", "algorithm"),
+    "GBDTRegressor": (*HISTORY, "link"),
+    "GBDTClassifier": (*HISTORY, "classes", "calibration", "half_log_odds"),
+    "NewtonBoostRegressor": (*HISTORY, "link", "quantiles"),
+    "NewtonBoostClassifier": (*HISTORY, "classes", "calibration"),
+    "NewtonBoostRanker": HISTORY,
+    "AutoBoostRegressor": REPORT,
+    "AutoBoostClassifier": (*REPORT, "classes"),
+    "TreeEnsemble": ("link",),
 }
 
 
-def save(path: str | os.PathLike[str], estimator: str, document: Document) -> None:
-    document = {"format": FORMAT, "version": VERSION, "estimator": estimator, **document}
+def save(path: str | os.PathLike[str], estimator: str, parameters: Document, fitted: Fitted) -> None:
+    """Write the model of the class that `estimator` names. An old file is replaced whole or not at all."""
+    entries = _write_entries(fitted)
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "estimator": estimator,
+        "parameters": parameters,
+        **_write_inputs(fitted.inputs),
+        "model": write_model(fitted.model),
+        **{name: entries[name] for name in ENTRIES[estimator]},
+    }
     text = json.dumps(document, default=lambda array: array.tolist(), separators=(",", ":"))
     write_atomically(path, text + "\n")
 
 
-def load(path: str | os.PathLike[str], restorers: Mapping[str, Callable[[Document], Loaded]]) -> Loaded:
-    """Hand the file's content to the restorer for its estimator. Any fault becomes a ValueError that names the file."""
+def load(path: str | os.PathLike[str], makers: Mapping[str, Callable[[Document, Fitted], Loaded]]) -> Loaded:
+    """Hand the parameters and the model to their class's maker. Any fault is a ValueError that names the file."""
     content = Path(path).read_bytes()
     try:
         document = json.loads(content)
@@ -52,10 +74,9 @@ def load(path: str | os.PathLike[str], restorers: Mapping[str, Callable[[Documen
             version in (1, VERSION), f"it has format version {version!r}, and this boostlib reads 1 and 2."
         )
         estimator = document["estimator"]
-        require(estimator in restorers, f"it holds a {estimator}, not a {' or '.join(restorers)}.")
-        if version == 1:
-            from_version_1(document)
-        return restorers[estimator](document)
+        require(estimator in makers, f"it holds a {estimator}, not a {' or '.join(makers)}.")
+        migrate(document)
+        return makers[estimator](document["parameters"], _read(document, estimator))
     except KeyError as error:
         raise ValueError(f"Cannot load {path}: the entry {error} is missing.") from None
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -66,19 +87,165 @@ def load(path: str | os.PathLike[str], restorers: Mapping[str, Callable[[Documen
         raise ValueError(f"Cannot load {path}: {error}") from None
 
 
-def require(condition: Any, complaint: str) -> None:
-    if not condition:
-        raise ValueError(complaint)
+def _write_inputs(inputs: Inputs) -> Document:
+    schema, names, reading = inputs
+    listed = [
+        {"column": j, "kind": column.kind, "categories": column.categories, "zone": column.zone}
+        | ({"ordered": True} if column.ordered else {})
+        for j, column in schema.listed.items()
+    ]
+    document = {
+        "n_features": len(schema),
+        "feature_names": names,
+        "column_labels": schema.labels,
+        "column_kinds": listed,
+    }
+    return document if reading is None else document | {"reading": checked_reading(reading, schema.labels)}
 
 
-def read_array(holder: Document, name: str, kind: type, *shape: int | None, finite: bool = True) -> Array:
-    """holder[name] as an array of that kind and shape. None stands for any length but 0."""
-    array, codes = np.array(holder[name]), {int: "i", float: "if", bool: "b"}[kind]
-    require(array.dtype.kind in codes, f"{name!r} must hold {kind.__name__}s.")
-    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
-    require(fits and array.size, f"{name!r} has the shape {array.shape}, which does not fit the rest.")
-    require(not finite or np.isfinite(array).all(), f"{name!r} holds a number that is not finite.")
-    return array.astype(kind)
+def _write_entries(fitted: Fitted) -> Document:
+    """Every entry that the model has something for."""
+    output, entries = fitted.output, Document()
+    if isinstance(output, Numbers):
+        entries |= {"link": output.link, "quantiles": output.quantiles}
+    else:
+        entries["classes"] = write_labels(output.labels)
+        entries["calibration"] = output.calibration and _write_calibration(output.calibration)
+        entries |= {"algorithm": output.scores, "half_log_odds": output.scores == "half log-odds"}
+    if history := fitted.history:
+        entries |= {"n_rounds": len(fitted.model.rounds), "best_score": history.best_score}
+        entries |= {"evals_result": history.curves, "round_seconds": history.seconds}
+    if fitted.log:
+        entries["log"] = vars(fitted.log)
+    if report := fitted.report:
+        entries["members"] = [member._asdict() for member in report.members]
+        entries |= {"cv_loss": report.cv_loss if report.members else None, "n_copies": report.n_copies}
+    return entries
+
+
+def _write_calibration(calibration: Calibration) -> Document:
+    entry: Document = {"temperatures": calibration.temperatures, "offsets": calibration.offsets}
+    if any(calibration.handicaps):
+        entry |= {"handicaps": calibration.handicaps, "class_weights": calibration.class_weights}
+    return entry
+
+
+def _read(document: Document, estimator: str) -> Fitted:
+    entries, inputs = {name: document[name] for name in ENTRIES[estimator]}, _read_inputs(document)
+    model: Model
+    if estimator == "AdaBoostRegressor":
+        model, K = read_median(document["model"], inputs.schema), 1
+    else:
+        model = read_sum(document["model"], inputs.schema, may_be_linear=estimator.startswith("NewtonBoost"))
+        K = len(model.start)
+    is_tree = estimator.startswith("DecisionTree")
+    require(not is_tree or len(model.trees) == 1, "it must hold exactly one tree.")
+    history = _read_history(entries, len(model.rounds)) if "n_rounds" in entries else None
+    tried = len(history.seconds) if history else 1
+    if "classes" in entries:
+        output: Classes | Numbers = _read_classes(entries, K, tried, is_tree)
+    else:
+        output = _read_numbers(entries, K, has_any_number=estimator == "TreeEnsemble")
+    log = _read_log(entries, model, tried) if "log" in entries else None
+    return Fitted(
+        inputs, model, output, history, log, _read_report(entries) if "members" in entries else None
+    )
+
+
+def _read_inputs(document: Document) -> Inputs:
+    d = int(read_array(document, "n_features", int))
+    require(0 < d < 2**31, f"it has {d} features.")
+    plain, listed = Schema(d, _read_names(document, "column_labels", d)), {}
+    for entry in document.get("column_kinds", []):
+        j, kind, values = int(read_array(entry, "column", int)), entry["kind"], tuple(entry["categories"])
+        require(0 <= j < d and j not in listed and kind in KINDS, f"it describes column {j} wrongly.")
+        are_plain = all(isinstance(value, str | int | float) for value in values)
+        require(are_plain and len(set(values)) == len(values), f"column {j} has no distinct categories.")
+        ordered = entry.get("ordered", False)
+        require(ordered in (False, kind == "category"), f"column {j} has no categories to order.")
+        listed[j] = Column(plain.name(j), kind, values, entry["zone"], ordered)
+    names = _read_names(document, "feature_names", d)
+    reading = checked_reading(document["reading"], plain.labels) if "reading" in document else None
+    return Inputs(Schema(d, plain.labels, listed), np.array(names, object) if names else None, reading)
+
+
+def _read_names(document: Document, name: str, d: int) -> list[str] | None:
+    names = document[name]
+    is_text = isinstance(names, list) and all(isinstance(label, str) for label in names)
+    require(names is None or (is_text and len(names) == d), f"it must name {d} columns, or none.")
+    return names
+
+
+def _read_history(entries: Document, rounds: int) -> History:
+    seconds = read_array(entries, "round_seconds", float, None).tolist()
+    require(0 < rounds == entries["n_rounds"] <= len(seconds), "its number of rounds is wrong.")
+    curves = {
+        rows: {name: read_array(metrics, name, float, None, finite=False).tolist() for name in metrics}
+        for rows, metrics in entries["evals_result"].items()
+    }
+    lengths = {len(curve) for metrics in curves.values() for curve in metrics.values()}
+    require(
+        len(lengths) <= 1 and sum(lengths) <= len(seconds), "its metrics do not fit its number of rounds."
+    )
+    if entries["best_score"] is None:
+        return History(seconds, curves)
+    return History(seconds, curves, float(read_array(entries, "best_score", float, finite=False)))
+
+
+def _read_numbers(entries: Document, K: int, has_any_number: bool) -> Numbers:
+    """The output of K scores. A model has one for each quantile, or else one in all, unless it `has_any_number`."""
+    link, levels = entries.get("link", "identity"), None
+    require(link in INVERSE_LINKS and (link != "softmax" or K > 1), f"its link {link!r} is unknown.")
+    if entries.get("quantiles") is not None:
+        levels = read_array(entries, "quantiles", float, None).tolist()
+        are_levels = 0 < min(levels) <= max(levels) < 1 and len(set(levels)) == len(levels)
+        require(are_levels, "its quantiles must differ and lie between 0 and 1.")
+    require(
+        has_any_number or len(levels or [None]) == K,
+        f"it has {K} starting scores, which does not fit its targets.",
+    )
+    return Numbers(link, levels)
+
+
+def _read_classes(entries: Document, K: int, tried: int, is_tree: bool) -> Classes:
+    """The output of K scores, with a calibration for each of the rounds `tried`."""
+    labels = read_labels(entries["classes"])
+    scores: Scores = "shares" if is_tree else "log-odds"
+    if "algorithm" in entries:
+        scores = entries["algorithm"]
+        require(scores in ("SAMME", "MH"), f"its algorithm {scores!r} is unknown.")
+    elif "half_log_odds" in entries and read_array(entries, "half_log_odds", bool):
+        scores = "half log-odds"
+    is_binary = K == 1 and len(labels) == 2 and scores.endswith("log-odds")
+    require(is_binary or len(labels) == K, f"it has {K} starting scores, which does not fit its targets.")
+    entry = entries.get("calibration")
+    return Classes(labels, K, scores, None if entry is None else _read_calibration(entry, tried, len(labels)))
+
+
+def _read_calibration(entry: Document, rounds: int, K: int) -> Calibration:
+    entry = {"offsets": np.zeros((rounds, K)), "handicaps": np.zeros(rounds)} | entry
+    T, b = (read_array(entry, name, float, rounds) for name in ("temperatures", "handicaps"))
+    weights = read_array(entry, "class_weights", float, K) if b.any() else np.ones(K)
+    require(min(weights.min(), T.min()) > 0, "its class weights and temperatures must be above 0.")
+    require(b.min() >= 0, "it has a negative handicap.")
+    return Calibration(T.tolist(), list(read_array(entry, "offsets", float, rounds, K)), b.tolist(), weights)
+
+
+def _read_log(entries: Document, model: Model, tried: int) -> Log:
+    log = Log(*(read_array(entries["log"], field.name, float, tried).tolist() for field in fields(Log)))
+    if isinstance(model, Median):
+        votes = [step.vote for step in model.rounds]
+    elif entries["algorithm"] == "MH":
+        votes = [np.abs(tree.value).max() for tree in model.trees]
+    else:
+        votes = [tree.value[tree.leaves].sum(axis=1).min() for tree in model.trees]
+    require(min(votes) > 0 and votes == log.votes[: len(model.rounds)], "its votes do not match its log.")
+    return log
+
+
+def _read_report(entries: Document) -> Report:
+    members = [MemberReport(**member) for member in entries["members"]]
+    return Report(members, float(entries["cv_loss"]) if members else math.nan, entries["n_copies"])
 
 
 def write_labels(labels: Array) -> Document:
@@ -106,119 +273,3 @@ def read_labels(document: Document) -> Array:
     )
     require(np.array_equal(labels, np.unique(labels)), "its classes are not sorted and distinct.")
     return labels
-
-
-def write_columns(columns: Schema) -> Document:
-    listed = [
-        {"column": j, "kind": column.kind, "categories": column.categories, "zone": column.zone}
-        | ({"ordered": True} if column.ordered else {})
-        for j, column in columns.listed.items()
-    ]
-    return {"n_features": len(columns), "column_labels": columns.labels, "column_kinds": listed}
-
-
-def read_columns(document: Document) -> Schema:
-    d = int(read_array(document, "n_features", int))
-    require(0 < d < 2**31, f"it has {d} features.")
-    plain, listed = Schema(d, read_names(document, "column_labels", d)), {}
-    for entry in document.get("column_kinds", []):
-        j, kind, values = int(read_array(entry, "column", int)), entry["kind"], tuple(entry["categories"])
-        require(0 <= j < d and j not in listed and kind in KINDS, f"it describes column {j} wrongly.")
-        are_plain = all(isinstance(value, str | int | float) for value in values)
-        require(are_plain and len(set(values)) == len(values), f"column {j} has no distinct categories.")
-        ordered = entry.get("ordered", False)
-        require(ordered in (False, kind == "category"), f"column {j} has no categories to order.")
-        listed[j] = Column(plain.name(j), kind, values, entry["zone"], ordered)
-    return Schema(d, plain.labels, listed)
-
-
-def read_names(document: Document, name: str, d: int) -> list[str] | None:
-    names = document[name]
-    is_text = isinstance(names, list) and all(isinstance(label, str) for label in names)
-    require(names is None or (is_text and len(names) == d), f"it must name {d} columns, or none.")
-    return names
-
-
-def write_model(model: Model) -> Document:
-    if isinstance(model, Median):
-        return {"rounds": [{"vote": step.vote, "tree": _write_tree(step.tree)} for step in model.rounds]}
-    return {"start": model.start, "rounds": [_write_round(step) for step in model.rounds]}
-
-
-def _write_round(step: Forest | LinearStep) -> Document:
-    if isinstance(step, Forest):
-        return {"trees": [_write_tree(tree) for tree in step.trees]}
-    return {"intercept": step.intercept, "coefficients": step.coefficients}
-
-
-def _write_tree(tree: Tree) -> Document:
-    document = {name: getattr(tree, name) for name in NODE_ARRAYS} | {"leaf_values": tree.value[tree.leaves]}
-    if len(tree.sets):
-        sets = (
-            tree.set_of(node).astype("<i8").tobytes() for node in np.flatnonzero(np.diff(tree.set_starts))
-        )
-        document["sets"] = [f"{int.from_bytes(bits, 'little'):x}" for bits in sets]
-    return document
-
-
-def read_median(document: Document, columns: Schema) -> Median:
-    """A weighted median of trees on these columns."""
-    rounds = document["rounds"]
-    return Median(
-        [Vote(_read_tree(r["tree"], columns, 1), float(read_array(r, "vote", float))) for r in rounds]
-    )
-
-
-def read_sum(document: Document, columns: Schema, score_counts: tuple[int, ...], linear: bool = False) -> Sum:
-    """A sum of rounds on these columns, with one of the given numbers of scores."""
-    start, rounds = read_array(document, "start", float, None), document["rounds"]
-    K = len(start)
-    require(K in score_counts, f"it has {K} starting scores, which does not fit its targets.")
-    if linear:
-        return Sum(start, [_read_linear_step(step, columns, K) for step in rounds])
-    sizes = {len(step["trees"]) for step in rounds}
-    require(sizes in ({1}, {K}), "its rounds must all have one tree, or all a tree for each score.")
-    outputs = K // sizes.pop()
-    return Sum(
-        start, [Forest([_read_tree(tree, columns, outputs) for tree in step["trees"]]) for step in rounds]
-    )
-
-
-def _read_linear_step(step: Document, columns: Schema, K: int) -> LinearStep:
-    return LinearStep(
-        read_array(step, "intercept", float, K), read_array(step, "coefficients", float, len(columns), K)
-    )
-
-
-def _read_tree(document: Document, columns: Schema, outputs: int) -> Tree:
-    """Kernels check no bounds, so every index is checked here."""
-    n = len(document["left"])
-    arrays = {name: read_array(document, name, kind, n) for name, kind in NODE_ARRAYS.items()}
-    is_leaf = arrays["left"] == -1
-    splits = np.flatnonzero(~is_leaf)
-    left, feature = arrays["left"][splits], arrays["feature"][splits]
-    require(((left >= 0) & (left < n - 1)).all(), "a tree has a child index out of range.")
-    require((left > splits).all(), "a tree has a cycle: a child does not come after its parent.")
-    require(n % 2 and np.array_equal(left, np.arange(1, n, 2)), "a tree has a node with no parent or two.")
-    require(((feature >= 0) & (feature < len(columns))).all(), "a tree has a feature index out of range.")
-    require((arrays["feature"][is_leaf] == -1).all(), "a tree has a leaf with a feature.")
-    require(min(arrays["cover"].min(), arrays["strength"].min()) >= 0, "a tree has a negative cover or gain.")
-    value = np.zeros((n, outputs))
-    value[is_leaf] = read_array(document, "leaf_values", float, n - len(splits), outputs)
-    return Tree(value=value, columns=columns, **arrays, **_read_sets(document, arrays, columns))
-
-
-def _read_sets(document: Document, arrays: dict[str, Array], columns: Schema) -> dict[str, Any]:
-    """Each split on a column of categories has a set: a hexadecimal number with a bit for each code."""
-    nodes, texts = np.flatnonzero(np.isin(arrays["feature"], columns.unordered)), document.get("sets", [])
-    require(len(texts) == len(nodes), "a tree must have one set for each split on categories.")
-    require(not arrays["missing_left"][nodes].any(), "a tree has a set that holds missing values.")
-    if not texts:
-        return {}
-    words, content = np.zeros(len(arrays["left"]) + 1, np.int64), []
-    for node, text in zip(nodes, texts, strict=True):
-        bits, count = int(text, 16), len(columns[arrays["feature"][node]].categories)
-        require(bits > 0 and bits.bit_length() <= count, "a tree has a set of unknown categories.")
-        words[node + 1] = (bits.bit_length() + 63) // 64
-        content.append(bits.to_bytes(8 * words[node + 1], "little"))
-    return {"sets": np.frombuffer(b"".join(content), "<i8").astype(np.int64), "set_starts": np.cumsum(words)}

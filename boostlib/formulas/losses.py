@@ -17,7 +17,12 @@ from boostlib.formulas.elementary import complement, exp, log, sigmoid, softmax
 from boostlib.runtime.compilation import jitable
 
 # How a raw score F stands for a prediction. The score is link(prediction).
-INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {"identity": lambda F: F, "log": exp, "logit": sigmoid}
+INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {
+    "identity": lambda F: F,
+    "log": exp,
+    "logit": sigmoid,
+    "softmax": softmax,
+}
 
 
 @runtime_checkable

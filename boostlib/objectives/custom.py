@@ -11,7 +11,6 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas import losses
-from boostlib.formulas.losses import INVERSE_LINKS
 from boostlib.objectives.base import Objective
 from boostlib.runtime.threads import Threads
 
@@ -75,7 +74,7 @@ class CheckedLoss:
             )
 
 
-def link_of(loss: Any, choices: tuple[str, ...] = tuple(INVERSE_LINKS)) -> str:
+def link_of(loss: Any, choices: tuple[str, ...] = ("identity", "log", "logit")) -> str:
     """Return the link that `loss` names, or else the first of `choices`. Raise ValueError for any other."""
     link = getattr(loss, "link", choices[0])
     if not (isinstance(link, str) and link in choices):

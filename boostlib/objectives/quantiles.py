@@ -1,6 +1,7 @@
 """Absolute and quantile loss in NewtonBoost. As in XGBoost, h is taken as 1 and a leaf holds a quantile."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,7 +77,7 @@ def _unweighted_quantile(r: Floats, q: float) -> float:
     return np.partition(r, k)[k] + 0.0  # which of 0 and −0 is selected depends on the processor
 
 
-def uncrossing_order(F: Floats, levels: Floats) -> Array:
+def uncrossing_order(F: Floats, levels: Sequence[float]) -> Array:
     """For each row, the columns of F to read so that its scores rise with their levels.
 
     Quantiles that are fitted apart may cross. Sorting them never raises a row's total loss.

@@ -12,7 +12,7 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.formulas.shapley import credit_changes, factor_ratios
-from boostlib.prediction.forest import Forest
+from boostlib.prediction.ensemble import Forest
 from boostlib.prediction.tour import Tour
 from boostlib.runtime.compilation import jitable, kernel
 from boostlib.runtime.instructions import use_widest_vectors

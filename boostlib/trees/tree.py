@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Array, Floats, readable
-from boostlib.binning.schema import as_pandas, as_table, labels_of
+from boostlib.binning.schema import Schema, as_pandas, as_table, labels_of
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.threads import Threads
 from boostlib.trees import display
@@ -27,6 +27,14 @@ def _keep_leaves(left: Array, value: Floats) -> bool:
 
 class Tree(TreeStructure):
     """A tree that can predict and show itself."""
+
+    @classmethod
+    def single_leaf(cls, outputs: int, columns: Schema) -> "Tree":
+        """A tree without a split, which adds 0 to each of so many `outputs`, whatever its `columns` hold."""
+        leaf, zero = np.array([-1]), np.zeros(1)
+        return cls(
+            leaf, zero, leaf, np.zeros(1, bool), np.zeros((1, outputs)), np.ones(1), zero, columns=columns
+        )
 
     def with_values(self, value: Floats) -> "Tree":
         """The same splits with other leaf values: a number, or a row of numbers, for each node."""

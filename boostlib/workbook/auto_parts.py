@@ -10,15 +10,13 @@ from sklearn.base import is_classifier
 
 from boostlib.arrays import Array, Floats
 from boostlib.binning.matrix import BinnedMatrix
-from boostlib.boosting.auto.blend import blend_weights
-from boostlib.boosting.auto.clock import Clock
-from boostlib.boosting.auto.folds import Folds
-from boostlib.boosting.auto.lookup import lookup_trees
+from boostlib.boosting.auto.additive import Additive, lookup_trees
+from boostlib.boosting.auto.folds import Deadline, Folds
 from boostlib.boosting.auto.members import STRETCH, Member, Recipe, fit_member
-from boostlib.boosting.auto.smooth import Smooth
+from boostlib.boosting.auto.training import blend_weights
 from boostlib.estimators import auto
-from boostlib.estimators.rows import Given
-from boostlib.prediction.forest import Forest
+from boostlib.estimators.validation import Given
+from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 from boostlib.trees.grower import Grower
@@ -26,13 +24,13 @@ from boostlib.trees.tree import Tree
 
 
 @dataclass(frozen=True)
-class Parts:
+class AutoParts:
     """Of a model with one score. The methods give raw scores, in the target's own unit."""
 
     model: Any
     matrix: BinnedMatrix
     folds: Folds
-    smooth: Smooth | None
+    additive_model: Additive | None
     members: dict[str, Member]  # by their recipes' names
     unit: float  # a regressor trains on its targets divided by this
 
@@ -50,11 +48,13 @@ class Parts:
 
     def additive(self, X: pd.DataFrame) -> Floats:
         """What the additive model, as the mean of its folds, adds to the start."""
-        if self.smooth is None:
+        if self.additive_model is None:
             return np.zeros(len(X))
         columns = self.model.columns_
-        trees = lookup_trees(self.matrix.mapper, self.smooth.effects, self.smooth.weights, columns)
-        return self.unit * self.smooth.offset.item() + self._sum(trees, columns.encode(X))
+        trees = lookup_trees(
+            self.matrix.mapper, self.additive_model.effects, self.additive_model.weights, columns
+        )
+        return self.unit * self.additive_model.offset.item() + self._sum(trees, columns.encode(X))
 
     def weights(self, *names: str) -> Floats:
         """The blend of these members."""
@@ -67,12 +67,14 @@ class Parts:
         return self.unit * F[:, 0]
 
 
-def take_apart(model: Any, X: pd.DataFrame, y: Array, others: Sequence[Recipe] = ()) -> Parts:
+def take_apart(model: Any, X: pd.DataFrame, y: Array, others: Sequence[Recipe] = ()) -> AutoParts:
     """Fit the model as ever, and keep its parts. The `others` train on the same folds, and stay out of the model."""
-    matrix, folds, blend = model._fit(Given(X, y))
+    model._fitted, matrix, folds, blend = model._config()._train(Given(X, y))
     members, random = list(blend.trained), np.random.RandomState(model.random_state or 0)
     for recipe in others:
         grower = Grower(matrix, recipe.settings(matrix, folds, model.columns_), Threads(1), Reducer())
-        members.append(fit_member(recipe, grower, folds, blend.smooth, random, Clock(np.inf)))
-    unit = 1.0 if is_classifier(model) else auto._unit(y)
-    return Parts(model, matrix, folds, blend.smooth, {member.recipe.name: member for member in members}, unit)
+        members.append(fit_member(recipe, grower, folds, blend.additive, random, Deadline(np.inf)))
+    unit = 1.0 if is_classifier(model) else auto.unit_of(y)
+    return AutoParts(
+        model, matrix, folds, blend.additive, {member.recipe.name: member for member in members}, unit
+    )

@@ -10,8 +10,7 @@ from scipy.special import softmax
 from sklearn.datasets import load_breast_cancer
 
 from boostlib import AdaBoostClassifier
-from boostlib.boosting.adaboost import Log
-from boostlib.boosting.adaboost_mh import mh_rounds
+from boostlib.boosting.adaboost import Log, mh_rounds
 from boostlib.datasets.examples import toy
 from boostlib.runtime.threads import Threads
 from boostlib.trees.grower import Grower

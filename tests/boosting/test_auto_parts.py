@@ -9,11 +9,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from boostlib.binning.matrix import bin_matrix
 from boostlib.binning.schema import Schema
-from boostlib.boosting.auto import blend, smooth
-from boostlib.boosting.auto.basis import Basis
-from boostlib.boosting.auto.clock import Clock
-from boostlib.boosting.auto.folds import Folds, held_out_rows, part_count
-from boostlib.boosting.auto.lookup import lookup_trees
+from boostlib.boosting.auto import additive, training
+from boostlib.boosting.auto.additive import Basis, lookup_trees
+from boostlib.boosting.auto.folds import Deadline, Folds, held_out_rows, part_count
 from boostlib.formulas.losses import LogLoss, SoftmaxLoss, SquaredError
 from boostlib.model_selection import RowGroups
 from boostlib.objectives.classification import Logistic, Softmax
@@ -74,8 +72,8 @@ def test_the_factors_of_the_basis_act_as_one_centred_matrix():
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_the_ridge_fit_is_scikit_learns(classes, monkeypatch):
-    monkeypatch.setattr(smooth, "TOLERANCE", 1e-14)
-    monkeypatch.setattr(smooth, "MOST_ITERATIONS", 500)
+    monkeypatch.setattr(additive, "TOLERANCE", 1e-14)
+    monkeypatch.setattr(additive, "MOST_ITERATIONS", 500)
     rng, (frame, _, matrix) = np.random.default_rng(0), table(300)
     w, y = rng.uniform(0.5, 1.5, 300), frame.few.to_numpy() + rng.normal(size=300)
     y = np.digitize(y, [1, 2][: classes - 1]) if classes else y
@@ -85,7 +83,7 @@ def test_the_ridge_fit_is_scikit_learns(classes, monkeypatch):
         3: Softmax(SoftmaxLoss(1.5), y, Threads(), classes=3),
     }[classes]
     basis = Basis(matrix, w)
-    ours = smooth.Ridge(basis, Folds(objective, w, [np.arange(60)]), 0, Clock(np.inf))
+    ours = additive.Ridge(basis, Folds(objective, w, [np.arange(60)]), 0, Deadline(np.inf))
     ours.minimise(lam=4.0)
 
     X = basis.times(np.eye(len(basis.means)))[:, :-1]
@@ -127,6 +125,6 @@ def test_the_blend_is_that_of_non_negative_least_squares(truth, shared):
     y = truth @ moves + rng.normal(size=500)
     folds = Folds(Squared(SquaredError(), y, Threads()), np.ones(500), [np.arange(500)])
     r = y - y.mean()
-    root = np.sqrt(blend.PRECISION * np.mean((r - moves.mean(axis=0)) ** 2))
+    root = np.sqrt(training.PRECISION * np.mean((r - moves.mean(axis=0)) ** 2))
     want, _ = scipy.optimize.nnls(np.vstack([moves.T, root * np.eye(2)]), np.append(r, [root / 2] * 2))
-    assert_allclose(blend.blend_weights(folds, [y.mean() + f[:, None] for f in moves]), want, atol=1e-4)
+    assert_allclose(training.blend_weights(folds, [y.mean() + f[:, None] for f in moves]), want, atol=1e-4)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from boostlib.cluster.allreduce import allreduce
+from boostlib.cluster.shards import allreduce
 
 
 @pytest.mark.parametrize("size", [*range(1, 10), 13, 32])

@@ -70,7 +70,7 @@ def drivers(monkeypatch):
 def once_under_way(monkeypatch):
     """Have the client call action(driver) as soon as it knows of three finished rounds."""
     look = driver.Driver._look
-    monkeypatch.setattr(driver, "LOOK", 0.02)
+    monkeypatch.setattr(driver, "POLL", 0.02)
 
     def arrange(action):
         pending = [action]
@@ -93,9 +93,9 @@ def kill(client, *workers, how=signal.SIGKILL):
 
 def wait_until_no_shard_runs(client):
     def is_busy(dask_worker):
-        from boostlib.cluster import member
+        from boostlib.cluster import worker
 
-        return bool(dask_worker.active_keys or member.DESKS)
+        return bool(dask_worker.active_keys or worker.JOBS)
 
     deadline = time.monotonic() + 120
     while any(client.run(is_busy).values()):

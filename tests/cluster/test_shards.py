@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from boostlib import NewtonBoostClassifier, NewtonBoostRegressor
-from boostlib.cluster.shards import Shard
+from boostlib.boosting.state import Journal
+from boostlib.cluster.shards import train_shard
 from boostlib.objectives.quantiles import pooled_quantiles
 from boostlib.runtime import threads
 from boostlib.runtime.reducer import Reducer
@@ -44,7 +45,7 @@ def on_shards(model, *arrays, edges=(0, 900, 1000, 2995, 3000), owners=(0, 1, 0,
         try:
             rows = (array.take(np.concatenate(places), axis=0) for array in arrays)
             part = dict(zip(["X", "y", "sample_weight"], rows, strict=False))
-            vars(fitted).update(Shard(model, rounds).fit(Reducer(pool, places), part))
+            fitted._fitted = train_shard(model, part, Reducer(pool, places), Journal(list(rounds)))
         except BaseException:
             barrier.abort()
             raise
@@ -57,7 +58,12 @@ def on_shards(model, *arrays, edges=(0, 900, 1000, 2995, 3000), owners=(0, 1, 0,
 
 
 SAMPLED = {"subsample": 0.5, "colsample_bytree": 0.9, "colsample_bynode": 0.6}
-BY_GRADIENT = {"subsample": 0.4, "sampling_method": "gradient_based", "shrinking_lambda": 0.01}
+BY_GRADIENT = {
+    "subsample": 0.4,
+    "sampling_method": "gradient_based",
+    "shrinking_lambda": 0.01,
+    "calibrate": False,
+}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 from boostlib import AutoBoostClassifier, AutoBoostRegressor, NewtonBoostRegressor
-from boostlib.boosting.auto import clock, folds, members, training
+from boostlib.boosting.auto import folds, members, training
 from boostlib.runtime import threads
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -220,7 +220,7 @@ def test_importances_follow_the_variance_that_a_column_explains():
 def test_a_time_limit_ends_the_fit(looks, monkeypatch):
     """This clock advances by a second whenever it is looked at."""
     ticks = iter(range(10**9))
-    monkeypatch.setattr(clock, "perf_counter", lambda: next(ticks))
+    monkeypatch.setattr(folds, "perf_counter", lambda: next(ticks))
     X = np.random.default_rng(0).uniform(size=(500, 2))
     y = np.sin(9 * X[:, 0] * X[:, 1])
     model = AutoBoostRegressor(time_limit=looks).fit(X, y)

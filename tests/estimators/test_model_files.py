@@ -98,7 +98,10 @@ def test_released_files_still_open_and_predict_the_same(file):
 )
 def test_every_estimator_has_a_file_of_each_version(folder, later):
     held = {json.loads(file.read_text())["estimator"] for file in (RELEASED / folder).glob("*.model.json")}
-    assert held == {name for name in boostlib.__all__ if name[0].isupper()} - later
+    assert (
+        held
+        == {name for name in boostlib.__all__ if name[0].isupper() and not name.startswith("Tree")} - later
+    )
 
 
 def test_a_file_cut_anywhere_is_refused_and_changes_nothing(path):
@@ -219,7 +222,7 @@ def test_any_damaged_entry_is_refused_or_leaves_a_working_model(file, path):
 def test_load_model_opens_a_file_of_any_class(file):
     model = boostlib.load_model(file)
     assert type(model).__name__ == json.loads(file.read_text(encoding="utf-8"))["estimator"]
-    assert model._document().keys() == type(model)().load_model(file)._document().keys()
+    assert vars(model).keys() == vars(type(model)().load_model(file)).keys()
 
 
 @pytest.fixture

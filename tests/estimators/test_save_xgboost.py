@@ -205,7 +205,7 @@ def test_the_offsets_of_rare_classes_are_exported_and_so_are_the_raw_scores(mode
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(900, 3)).astype(np.float32), rng.integers(1, K, 900) * (rng.random(900) < 0.15)
     model.fit(X[:600], y[:600])
-    assert model.calibration_.offsets[-1].any()
+    assert model._fitted.classes.calibration.offsets[-1].any()
     assert_allclose(exported(model).predict_proba(X), model.predict_proba(X), atol=1e-5)
     assert_array_equal(exported(model, calibrated=False).predict(X), model.predict(X))
 

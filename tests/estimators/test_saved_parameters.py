@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 from boostlib import NewtonBoostRegressor
-from boostlib.estimators.parameters import refuse_changed
-from boostlib.estimators.saved_parameters import from_json, to_json
+from boostlib.estimators.parameters import from_json, refuse_changed, to_json
 
 
 def through_json(value):

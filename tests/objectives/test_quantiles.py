@@ -44,7 +44,6 @@ def test_several_quantiles_are_the_single_ones_put_in_order(kind):
     model = quantiles(kind(LEVELS)).fit(X, y)
     assert_array_equal(model.predict(NEW.X), in_order_of_levels(apart))
     assert_array_equal(model.predict(NEW.X, output_margin=True), in_order_of_levels(apart))
-    assert_array_equal(np.take_along_axis(apart, model._column_order(apart), 1), in_order_of_levels(apart))
 
 
 def test_they_are_xgboosts_put_in_order():

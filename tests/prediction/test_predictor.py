@@ -8,7 +8,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from boostlib.prediction import predictor
-from boostlib.prediction.forest import Forest
+from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.threads import Threads
 from boostlib.trees.structure import ALL_PRESENT
 from boostlib.trees.tree import Tree

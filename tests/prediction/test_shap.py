@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from boostlib import DecisionTreeRegressor, NewtonBoostClassifier, NewtonBoostRegressor
 from boostlib.prediction import shap
-from boostlib.prediction.forest import Forest
+from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.threads import Threads
 from boostlib.trees.tree import Tree
 

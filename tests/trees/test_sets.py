@@ -10,7 +10,7 @@ from scipy.stats import entropy
 
 from boostlib.binning.schema import Column, Schema
 from boostlib.formulas.categories import FEW, PRICE, dispersion, log_factorials, set_cost
-from boostlib.prediction.forest import Forest
+from boostlib.prediction.ensemble import Forest
 from boostlib.runtime import threads as threads_module
 from boostlib.runtime.threads import Threads
 from boostlib.trees import grower

@@ -1,14 +1,15 @@
-"""AutoBoost's folds. Each trains on the same bins, with weight 0 on the rows that it holds out."""
+"""AutoBoost's folds, and its time limit. Each fold trains on the same bins, with weight 0 on its held-out rows."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from time import perf_counter
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.boosting.models import Sum
 from boostlib.objectives.base import Objective, unwrapped
+from boostlib.prediction.ensemble import Sum
 
 PARTS = 8
 MOST_PARTS = 40
@@ -72,3 +73,22 @@ class Folds:
     def loss(self, held_out: Floats) -> float:
         judge = self.judge
         return float(np.average(judge.loss.loss(judge.y, unwrapped(held_out)), weights=judge.w))
+
+
+class Deadline:
+    """Some seconds from now. Infinitely many never run out, so then nothing depends on the machine's speed."""
+
+    def __init__(self, seconds: float) -> None:
+        self.began = perf_counter()
+        self.seconds = seconds
+
+    def used(self) -> float:
+        """The share of the seconds that have passed."""
+        return (perf_counter() - self.began) / self.seconds if self.seconds > 0 else 1.0
+
+    def is_up(self) -> bool:
+        return self.used() >= 1
+
+    def part(self, share: float) -> "Deadline":
+        """A deadline for that share of what is left."""
+        return Deadline(share * self.seconds * (1 - self.used()))

@@ -11,9 +11,8 @@ import numpy as np
 from boostlib.arrays import Floats
 from boostlib.binning.matrix import BinnedMatrix
 from boostlib.binning.schema import Schema
-from boostlib.boosting.auto.clock import Clock
-from boostlib.boosting.auto.folds import Folds
-from boostlib.boosting.auto.smooth import Smooth
+from boostlib.boosting.auto.additive import Additive
+from boostlib.boosting.auto.folds import Deadline, Folds
 from boostlib.boosting.newton import NewtonBoosting
 from boostlib.boosting.state import WORTH_A_THREAD, TrainingState, new_seed
 from boostlib.trees.grower import Grower
@@ -73,15 +72,15 @@ def fit_member(
     recipe: Recipe,
     grower: Grower,
     folds: Folds,
-    smooth: Smooth | None,
+    additive: Additive | None,
     random: np.random.RandomState,
-    clock: Clock,
+    deadline: Deadline,
 ) -> Member:
     states = []
     for fold in range(len(folds)):
         F = folds.initial()
-        if smooth:
-            F += recipe.head_start * (smooth.scores[fold] - F)
+        if additive:
+            F += recipe.head_start * (additive.scores[fold] - F)
         own = np.random.RandomState(new_seed(random))
         states.append(TrainingState(replace(folds.objective), grower, folds.training_weights(fold), F, own))
 
@@ -92,8 +91,8 @@ def fit_member(
     best_round = kept = done = 0
     most = recipe.most_rounds(len(folds.start))
     side_by_side = len(folds) > 1 and grower.work * len(folds.start) >= WORTH_A_THREAD / 4
-    while done < min(most, max(best_round + PATIENCE, OVERSHOOT * best_round)) and not clock.is_up():
-        boosting = NewtonBoosting(recipe.rate(max(done / most, clock.used())), recipe.subsample)
+    while done < min(most, max(best_round + PATIENCE, OVERSHOOT * best_round)) and not deadline.is_up():
+        boosting = NewtonBoosting(recipe.rate(max(done / most, deadline.used())), recipe.subsample)
         for grown in grower.threads.map(partial(_stretch, boosting), states, np.inf if side_by_side else 0):
             trees += grown
             rates += [boosting.learning_rate] * STRETCH

@@ -1,8 +1,9 @@
-"""AutoBoost from the binned rows to one sum of trees."""
+"""AutoBoost from the binned rows to one sum of trees: train the members, and blend them."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,9 @@ import numpy as np
 from boostlib.arrays import Floats
 from boostlib.binning.matrix import BinnedMatrix
 from boostlib.binning.schema import Schema
-from boostlib.boosting.auto.blend import blend_weights
-from boostlib.boosting.auto.clock import Clock
-from boostlib.boosting.auto.folds import Folds
-from boostlib.boosting.auto.lookup import lookup_trees
+from boostlib.boosting.auto.additive import Additive, fit_additive, lookup_trees
+from boostlib.boosting.auto.folds import Deadline, Folds
 from boostlib.boosting.auto.members import Member, Recipe, fit_member
-from boostlib.boosting.auto.smooth import Smooth, fit_smooth
 from boostlib.trees.grower import Grower
 from boostlib.trees.tree import Tree
 
@@ -23,10 +21,10 @@ RECIPES = (
     Recipe("random thresholds", depth=6, lam=10, features=0.5, draws_thresholds=True, head_start=0.7),
     Recipe("best thresholds", depth=6, lam=1, features=0.5),
 )
-SMOOTH_TIME = 0.2  # its share of a time limit
+ADDITIVE_TIME = 0.2  # its share of a time limit
 
 
-class Summary(NamedTuple):
+class MemberReport(NamedTuple):
     """What a member did. Its loss is that of the held-out rows."""
 
     name: str
@@ -35,32 +33,42 @@ class Summary(NamedTuple):
     weight: float
 
 
+class Report(NamedTuple):
+    """What a fitted AutoBoost tells about itself."""
+
+    members: list[MemberReport]
+    cv_loss: float
+    n_copies: int | None
+
+
 class Blend(NamedTuple):
     start: Floats
     trees: list[Tree]
-    members: list[Summary]
+    members: list[MemberReport]
     loss: float
-    smooth: Smooth | None = None  # the parts that the trees sum up
+    additive: Additive | None = None  # the parts that the trees sum up
     trained: Sequence[Member] = ()
 
 
 def auto_boost(
-    matrix: BinnedMatrix, columns: Schema, folds: Folds, random: np.random.RandomState, clock: Clock
+    matrix: BinnedMatrix, columns: Schema, folds: Folds, random: np.random.RandomState, deadline: Deadline
 ) -> Blend:
-    smooth = fit_smooth(matrix, folds, clock.part(SMOOTH_TIME))
+    additive = fit_additive(matrix, folds, deadline.part(ADDITIVE_TIME))
     members = []
     for i, recipe in enumerate(RECIPES):
         settings = recipe.settings(matrix, folds, columns)
         grower = Grower(
             matrix, settings, folds.objective.threads, folds.objective.reducer, folds.sample_weight
         )
-        members.append(fit_member(recipe, grower, folds, smooth, random, clock.part(1 / (len(RECIPES) - i))))
+        members.append(
+            fit_member(recipe, grower, folds, additive, random, deadline.part(1 / (len(RECIPES) - i)))
+        )
     weights = blend_weights(folds, [member.held_out for member in members])
 
     start, held_out, head_start = folds.start, folds.start, 0.0
     trees, summaries = [], []
     for weight, member in zip(weights.tolist(), members, strict=True):
-        summaries.append(Summary(member.recipe.name, member.rounds, folds.loss(member.held_out), weight))
+        summaries.append(MemberReport(member.recipe.name, member.rounds, folds.loss(member.held_out), weight))
         held_out = held_out + weight * (member.held_out - folds.start)
         head_start += weight * member.recipe.head_start
         share = weight / len(folds)
@@ -70,12 +78,52 @@ def auto_boost(
                 scaled(tree, share, math.sqrt(share * rate * (2 - rate)))
                 for tree, rate in zip(member.trees, member.rates, strict=True)
             ]
-    if smooth and head_start:
-        start = start + head_start * smooth.offset
-        effects, covers = head_start * smooth.effects, folds.curvature * smooth.weights
+    if additive and head_start:
+        start = start + head_start * additive.offset
+        effects, covers = head_start * additive.effects, folds.curvature * additive.weights
         trees = lookup_trees(matrix.mapper, effects, covers, columns) + trees
-    return Blend(start, trees, summaries, folds.loss(held_out), smooth, members)
+    return Blend(start, trees, summaries, folds.loss(held_out), additive, members)
 
 
 def scaled(tree: Tree, values: float, strength: float) -> Tree:
     return replace(tree, value=values * tree.value, strength=strength * tree.strength)
+
+
+PRECISION = 30  # of the belief that the weights are equal. It outweighs a few dozen rows.
+LONGEST_STEP = 0.25
+SWEEPS = 30
+TOLERANCE = 1e-5
+
+
+def blend_weights(folds: Folds, held_out: list[Floats]) -> Floats:
+    """The a ≥ 0 with the least penalised loss of start + Σₘ aₘ·(Fₘ − start).
+
+    They need not add up to 1, so they also mend scores that are too timid or too bold. The members are so alike
+    that steps in one aₘ would crawl. So Newton's steps scale all the weights, or move weight between two.
+    """
+    judge, w = folds.judge, folds.w[np.concatenate(folds.held), None]
+    moves = [F - folds.start for F in held_out]
+    equal = weights = np.full(len(moves), 1 / len(moves))
+    F = np.asfortranarray(np.mean(held_out, axis=0))
+    g, h = judge.derivatives(F)
+    penalty = PRECISION * (w * g * g).sum() / ((w * h).sum() or 1.0)  # in units of the noise
+    for _ in range(SWEEPS if penalty else 0):
+        before = weights
+        for direction in [weights, *(a - b for a, b in combinations(np.eye(len(moves)), 2))]:
+            f = sum(share * move for share, move in zip(direction, moves, strict=True))
+            g, h = judge.derivatives(F)
+            slope = (w * g * f).sum() + penalty * (direction * (weights - equal)).sum()
+            curvature = (w * h * f * f).sum() + penalty * (direction * direction).sum()
+            step = _allowed(-slope / curvature, weights, direction)
+            weights = np.maximum(weights + step * direction, 0)
+            F += step * f
+        if np.abs(weights - before).max() < TOLERANCE:
+            break
+    return weights
+
+
+def _allowed(step: float, weights: Floats, direction: Floats) -> float:
+    """The step, cut short where it is long or would make a weight negative."""
+    falls = step * direction < 0
+    room = (weights[falls] / np.abs(direction[falls])).min(initial=LONGEST_STEP)
+    return min(max(step, -room), room)

@@ -1,16 +1,17 @@
 """More rows from the rows that there are: copies that vary as their neighbours do. Chapter 15."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils import check_random_state
 
 from boostlib.arrays import Array
-from boostlib.estimators.inputs import Data
-from boostlib.estimators.newton_classifier import NewtonBoostClassifier
+from boostlib.boosting.fitted import Fitted
+from boostlib.estimators.help import estimator
+from boostlib.estimators.newton import NewtonBoostClassifier
 from boostlib.estimators.parameters import integer, number, parameter
-from boostlib.estimators.rows import Given, Rows
+from boostlib.estimators.validation import Data, Given
 from boostlib.model_selection import RowGroups
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import spans
@@ -59,48 +60,48 @@ def jittered_copy(X: Array, near: Array, step: float, random: np.random.RandomSt
     return copy
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@estimator
 class JitterBoostClassifier(NewtonBoostClassifier):
     """Learns from each row and from `copies` jittered copies of it. Categories are not jittered.
 
     The fitted model is an ordinary sum of trees. Sparse rows are made dense.
+
+    Parameters:
+        copies: The number of jittered copies of each training row.
+        jitter: A copy moves by this multiple of the difference between two of its row's neighbours.
+        n_neighbours: The number of nearest rows of the same class from which those two are drawn.
     """
 
     copies: int = parameter(0, integer(0))
     jitter: float = parameter(0.8, number("from 0 to 10", lambda value: 0 <= value <= 10))
     n_neighbours: int = parameter(10, integer(1))
 
-    def _training_rows(self, given: Given, reducer: Reducer) -> Rows:
-        rows = self._given_rows(given, reducer)
-        return self._with_copies(rows, reducer) if self.copies else rows
-
-    def _given_rows(self, given: Given, reducer: Reducer) -> Rows:
-        return super()._training_rows(given, reducer)
-
-    def _with_copies(self, rows: Rows, reducer: Reducer) -> Rows:
+    def _prepare(self, given: Given, reducer: Reducer, earlier: Fitted | None = None) -> Data:
+        data = super()._prepare(given, reducer, earlier)
+        if not self.copies:
+            return data
         if reducer.is_distributed:
             raise ValueError("A row's neighbours may be on another machine, so a cluster needs copies=0.")
         if self.validation_fraction:
             raise ValueError("Rows to stop early by must not be jittered. Pass them as eval_set.")
-        data, times = rows.data, 1 + self.copies
+        times = 1 + self.copies
         X: Any = data.X
         X = X.toarray() if issparse(X) else X
-        numbers = np.delete(np.arange(X.shape[1]), self.columns_.categorical)
+        numbers = np.delete(np.arange(X.shape[1]), data.inputs.schema.categorical)
         more = data._replace(X=X).take(np.tile(np.arange(len(X)), times))
         # A copy carries a trace of its neighbours. So they must be on its own side of the pilot's holdout.
-        is_held = self._units(more).for_calibration(more.y)[: len(X)] > 0
-        own, random = X[:, numbers], self._random()
+        is_held = self._row_groups(more).for_calibration(more.y)[: len(X)] > 0
+        own, random = X[:, numbers], check_random_state(self.random_state)
         near = neighbours(own, 2 * data.y + is_held, self.n_neighbours)
         for copy in np.split(more.X, times)[1:]:
             copy[:, numbers] = jittered_copy(own, near, self.jitter, random)
-        margin = None if rows.margin is None else np.tile(rows.margin, (times, 1))
-        return Rows(more, margin)
+        return more
 
-    def _units(self, data: Data) -> RowGroups:
-        """A copy joins the unit of its row, or the pilot would be judged on what it has all but seen."""
+    def _row_groups(self, data: Data) -> RowGroups:
+        """A copy joins the group of its row, or the pilot would be judged on what it has all but seen."""
         if (versions := self._versions()) == 1:
-            return super()._units(data)
-        keys, counts = super()._units(data.take(np.arange(len(data.y) // versions)))
+            return super()._row_groups(data)
+        keys, counts = super()._row_groups(data.take(np.arange(len(data.y) // versions)))
         return RowGroups(np.tile(keys, versions), np.pad(np.minimum(counts, 1), (0, len(data.y) - len(keys))))
 
     def _versions(self) -> int:

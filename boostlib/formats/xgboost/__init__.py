@@ -1,1 +1,5 @@
-"""Writing a model as XGBoost 3.2's JSON, without XGBoost. docs/explaining.md says what carries over."""
+"""Exporting a model as XGBoost's JSON."""
+
+from boostlib.formats.xgboost.model import save
+
+__all__ = ["save"]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from boostlib.arrays import Array
-from boostlib.estimators.newton_regressor import NewtonBoostRegressor
+from boostlib.estimators.newton import NewtonBoostRegressor
 from boostlib.prediction.predictor import Predictor
 from boostlib.runtime.threads import Threads
 from boostlib.workbook.ladder import searches, shortcuts

@@ -1,19 +1,53 @@
-"""What training leaves behind: a sum of rounds, or a weighted median of trees."""
+"""Models made of rounds: a sum of trees or of linear steps, or a weighted median of trees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from boostlib.arrays import Floats, Matrix
-from boostlib.boosting.running_median import RunningMedian
+from boostlib.arrays import Array, Floats, Matrix
 from boostlib.formulas.adaboost import weighted_median
-from boostlib.prediction.forest import Forest
+from boostlib.prediction.predictor import Predictor, SetPredictor
+from boostlib.prediction.running_median import RunningMedian
 from boostlib.runtime.threads import Threads, spans
 from boostlib.trees.tree import Tree
+from boostlib.trees.walk import find_leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """With K scores and one output a tree, tree t adds to score t mod K."""
+
+    trees: Sequence[Tree]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"trees": self.trees}  # a predictor holds addresses
+
+    @cached_property
+    def _predictor(self) -> Predictor | None:
+        """None for a few large trees: copying all the features that they use would cost more than walking them."""
+        features = np.unique(np.concatenate([tree.feature for tree in self.trees]))
+        steps = sum(tree.n_leaves.bit_length() for tree in self.trees)
+        kind = SetPredictor if any(len(tree.sets) for tree in self.trees) else Predictor
+        return kind(self.trees) if len(features) <= 2 * steps else None
+
+    def apply(self, X: Matrix, threads: Threads) -> Array:
+        """The (trees, n) array of the leaves that the rows reach."""
+        work = 10 * X.shape[0] * len(self.trees)
+        return np.array(threads.map(lambda tree: find_leaves(tree, X, threads), self.trees, work))
+
+    def add_to(self, F: Floats, X: Matrix, threads: Threads) -> None:
+        """Add the trees' outputs to the (n, K) scores F, in the order in which training added them."""
+        if len(self.trees) > 1 and self._predictor:
+            self._predictor.add_to(F, X, threads)
+            return
+        for t, tree in enumerate(self.trees):
+            outputs = tree.value.shape[1]
+            F[:, t * outputs % F.shape[1] :][:, :outputs] += tree.value[find_leaves(tree, X, threads)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +127,11 @@ class Sum:
         self.merged.add_to(F, X, threads)
         return F
 
+    def replay(self, F: Floats, X: Matrix, threads: Threads) -> None:
+        """Add a finished model's rounds to the scores F, rounding just as training did."""
+        for step in self.rounds if isinstance(self.merged, LinearStep) else [self.merged]:
+            step.add_to(F, X, threads)
+
     def staged(self, X: Matrix, threads: Threads) -> Iterator[Floats]:
         """The scores after each round, including rounds that are appended meanwhile."""
         return self.staged_from(self.initial(X.shape[0]), 0, X, threads)
@@ -134,3 +173,20 @@ class Median:
 
 
 Model = Sum | Median
+
+
+def shares(amounts: Floats) -> Floats:
+    """The amounts scaled to add up to 1, or zeros."""
+    return amounts / (amounts.sum() or 1.0)
+
+
+def by_feature(trees: list[Tree], d: int, amounts: Floats | None = None) -> Floats:
+    """For each of d features, the sum of the nodes' amounts over its splits, or else the number of its splits."""
+    feature = np.concatenate([tree.feature for tree in trees])
+    return np.bincount(feature + 1, amounts, d + 1)[1:]
+
+
+def gain_shares(trees: list[Tree], d: int) -> Floats:
+    """Each feature's share of the gain of all splits."""
+    strength = np.concatenate([tree.strength for tree in trees])
+    return shares(by_feature(trees, d, (strength / (strength.max() or 1.0)) ** 2))

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 from distributed import Worker, get_worker, secede
 from distributed.comm import Comm, connect
 from distributed.protocol import to_serialize
+from sklearn.base import clone
 
-from boostlib.cluster.allreduce import allreduce
+from boostlib.boosting.fitted import Fitted
+from boostlib.boosting.state import Journal
 from boostlib.cluster.parts import Part, joined
-from boostlib.cluster.shards import Shard
-from boostlib.prediction.forest import Forest
+from boostlib.cluster.shards import allreduce, train_shard, with_rounds
+from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.reducer import Reducer
 
 HANDLER = "boostlib"
-GLANCE = 0.1  # seconds between two checks that a waiting task is still wanted
+POLL = 0.1  # seconds between two checks that a waiting task is still wanted
 
 
 class Job(NamedTuple):
@@ -45,57 +47,58 @@ class BrokenOffError(Exception):
 
 
 @dataclass
-class Desk:
-    """A worker's part in one job: its shards, and their messages by receiver and sender."""
+class JobState:
+    """A worker's part in one job: the journals of its shards, and their messages by receiver and sender."""
 
-    shards: dict[int, Shard] = field(default_factory=dict)
+    journals: dict[int, Journal] = field(default_factory=dict)
     inboxes: dict[tuple[int, int], SimpleQueue[Any]] = field(default_factory=dict)
 
     def inbox(self, receiver: int, sender: int) -> SimpleQueue[Any]:
         return self.inboxes.setdefault((receiver, sender), SimpleQueue())
 
 
-DESKS: dict[tuple[str, str], Desk] = {}  # by worker and job, because workers may share a process
+JOBS: dict[tuple[str, str], JobState] = {}  # by worker and job, because workers may share a process
 
 
-def open_desk(job: str, dask_worker: Worker) -> None:
+def open_job(job: str, dask_worker: Worker) -> None:
     """A message may come before the task that it is for. Those of a job that is over are dropped."""
 
     def deliver(job: str, receiver: int, sender: int, value: Any) -> None:
-        if desk := DESKS.get((dask_worker.address, job)):
-            desk.inbox(receiver, sender).put(value)
+        if state := JOBS.get((dask_worker.address, job)):
+            state.inbox(receiver, sender).put(value)
 
     dask_worker.handlers[HANDLER] = deliver
-    DESKS[dask_worker.address, job] = Desk()
+    JOBS[dask_worker.address, job] = JobState()
 
 
-def close_desk(job: str, dask_worker: Worker) -> None:
-    DESKS.pop((dask_worker.address, job), None)
+def close_job(job: str, dask_worker: Worker) -> None:
+    JOBS.pop((dask_worker.address, job), None)
 
 
-def news(job: str, known: int, dask_worker: Worker) -> tuple[dict[str, Any], list[Forest]] | None:
-    """The attributes of the model in training, and its rounds after the `known` ones, if there are any."""
-    for shard in list(DESKS.get((dask_worker.address, job), Desk()).shards.values()):
-        if rounds := shard.journal.rounds[known:]:
-            return shard.outline(), rounds
+def new_rounds(job: str, known: int, dask_worker: Worker) -> tuple[Fitted, list[Forest]] | None:
+    """The model in training without its rounds, and those after the `known` ones, if there are any."""
+    for journal in list(JOBS.get((dask_worker.address, job), JobState()).journals.values()):
+        if rounds := journal.rounds[known:]:
+            return with_rounds(journal.fitted, []), rounds
     return None
 
 
-def train(job: Job, rank: int, parts: list[Part], places: list[range]) -> tuple[dict[str, Any], Traffic]:
+def train(job: Job, rank: int, parts: list[Part], places: list[range]) -> tuple[Fitted | None, Traffic]:
     """Only the first shard returns the model. While the task runs, the scheduler counts its worker as busy."""
     secede()  # two shards on one worker must not wait for each other's thread
     link = PeerLink(get_worker(), job, rank)
     try:
-        shard = link.desk.shards[rank] = Shard(job.model, job.rounds, link.worker.state.nthreads)
-        fitted = shard.fit(Reducer(link.exchange, places), joined(parts), **job.held_out)
+        journal = link.state.journals[rank] = Journal(list(job.rounds))
+        model = clone(job.model).set_params(n_jobs=job.model.n_jobs or link.worker.state.nthreads)
+        fitted = train_shard(model, joined(parts), Reducer(link.exchange, places), journal, **job.held_out)
         link.flush()
     finally:
         link.close()
-    return fitted if rank == 0 else {}, link.traffic
+    return fitted if rank == 0 else None, link.traffic
 
 
 class PeerLink:
-    """The task's thread hands its messages to the worker's event loop, and waits at its desk for the others'."""
+    """The task's thread hands its messages to the worker's event loop, and waits for the others'."""
 
     def __init__(self, worker: Worker, job: Job, rank: int) -> None:
         self.worker = worker
@@ -103,7 +106,7 @@ class PeerLink:
         self.rank = rank
         self.size = len(job.workers)
         self.task = worker.state.tasks.get(worker.get_current_task())
-        self.desk = DESKS.get((worker.address, job.name), Desk())
+        self.state = JOBS.get((worker.address, job.name), JobState())
         self.traffic = Traffic()
         self.comms: dict[int, Comm] = {}
         self.writes: list[Future[int]] = []
@@ -128,7 +131,7 @@ class PeerLink:
     def receive(self, rank: int) -> Any:
         while True:
             try:
-                return self.desk.inbox(self.rank, rank).get(timeout=GLANCE)
+                return self.state.inbox(self.rank, rank).get(timeout=POLL)
             except Empty:
                 self._check_wanted()
                 for read in filter(Future.done, self.reads):
@@ -146,7 +149,7 @@ class PeerLink:
         return asyncio.run_coroutine_threadsafe(action, self.worker.loop.asyncio_loop)  # type: ignore[attr-defined]
 
     def _result(self, future: Future[Any]) -> Any:
-        while not wait([future], GLANCE).done:
+        while not wait([future], POLL).done:
             self._check_wanted()
         try:
             return future.result()
@@ -155,7 +158,7 @@ class PeerLink:
 
     def _check_wanted(self) -> None:
         """Dask cannot stop a thread, so the task looks whether its client has given up or gone."""
-        is_open = (self.worker.address, self.job.name) in DESKS
+        is_open = (self.worker.address, self.job.name) in JOBS
         if not is_open or self.task is None or self.task.state == "cancelled":
-            close_desk(self.job.name, self.worker)
+            close_job(self.job.name, self.worker)
             raise BrokenOffError("The fit was called off.")

@@ -1,4 +1,4 @@
-"""Drawing a tree's rows. A row's luck depends only on the seed and its number, so threads and machines agree."""
+"""Drawing a tree's rows. Whether a row is drawn depends only on the seed and its index, so all threads agree."""
 
 import numpy as np
 

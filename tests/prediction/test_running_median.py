@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from boostlib.boosting.running_median import RunningMedian
 from boostlib.formulas.adaboost import weighted_median
+from boostlib.prediction.running_median import RunningMedian
 
 RANDOM = np.random.default_rng(0)
 VOTES = {"equal": np.full(70, 0.1), "varied": RANDOM.lognormal(0, 2, 70), "deciding": 3.0 ** np.arange(70)}

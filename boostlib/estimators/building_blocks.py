@@ -1,0 +1,230 @@
+"""`TreeGrower` and `TreeEnsemble`: the two pieces of NewtonBoost from which to build a booster of your own."""
+
+import inspect
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from boostlib.arrays import Array, Floats
+from boostlib.binning.schema import Schema
+from boostlib.boosting.fitted import Fitted, Inputs
+from boostlib.boosting.output import Numbers
+from boostlib.boosting.state import new_seed
+from boostlib.estimators import validation
+from boostlib.estimators.help import documented
+from boostlib.estimators.newton import NewtonBoostRegressor
+from boostlib.estimators.newton_base import OF_A_TREE, NewtonBoost
+from boostlib.estimators.parameters import JOBS, NONE, one_of
+from boostlib.estimators.validation import Given
+from boostlib.formats import model_file, xgboost
+from boostlib.formulas.losses import INVERSE_LINKS
+from boostlib.objectives.base import unwrapped
+from boostlib.prediction.ensemble import Forest, Sum, gain_shares
+from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import Threads
+from boostlib.trees.grower import Grower
+from boostlib.trees.tree import Tree
+
+PARAMETERS = (*OF_A_TREE, "reg_lambda", "reg_alpha", "categorical_features", "n_jobs", "random_state")
+
+
+class TreeGrower:
+    """Grows trees of Newton steps on gradients of your own. It bins X once, and grows as NewtonBoost does.
+
+        grower, F, trees = TreeGrower(X, max_depth=3), np.full(len(y), y.mean()), []
+        for _ in range(100):
+            tree, step = grower.grow(F - y)
+            F += 0.1 * step
+            trees.append(tree)
+        model = TreeEnsemble(trees, weights=0.1, start=y.mean())
+
+    Parameters:
+        max_delta_step: The largest weight of a leaf. 0 is no limit.
+        reg_lambda: λ, the L2 penalty, which shrinks the weights of small leaves. None is 1.
+    """
+
+    def __init__(self, X: Any, sample_weight: Any = None, **parameters: Any) -> None:
+        if unknown := parameters.keys() - PARAMETERS:
+            raise TypeError(
+                f"TreeGrower has no parameter {min(unknown)!r}. It takes {', '.join(PARAMETERS)}."
+            )
+        self._config = config = NewtonBoostRegressor(**parameters)._config()
+        inputs, self._X = validation.learn_columns(Given(X, None, sample_weight), config, Reducer())
+        self._schema, self._n = inputs.schema, self._X.shape[0]
+        self._rows = validation.read_rows(inputs, self._X, Given(X, np.zeros(self._n), sample_weight))
+        self._has_weight = validation.read_weights(sample_weight, self._n) > 0
+        self._random, self._trainer = check_random_state(config.random_state), config._trainer()
+        self._threads = Threads(config.n_jobs)
+        with self._threads:
+            rows, settings = self._rows, self._settings(1, False)
+            grower = Grower.of(rows.X, rows.given_w, settings, self._threads, Reducer(), rows.sample_weight)
+        self._growers = {(1, False): grower}  # by the trees' outputs, and whether h = w = 1
+
+    def grow(self, g: Any, h: Any = None) -> tuple[Tree, Floats]:
+        """Return a tree whose leaves hold Newton steps, −G/(H + λ), and its output on each row of X, shaped like g.
+
+        Parameters:
+            g: The gradient of the loss at each row's score, not its negative. The shape (n, K) grows one tree
+                with K values in each leaf.
+            h: The Hessians, which are never negative: shaped like g, or one for each row, or one for all.
+                None is 1, as under squared error. The grower applies `sample_weight` to both.
+        """
+        shape, (g, h) = np.shape(g), self._derivatives(g, h)
+        kind = g.shape[1], h is None and not self._rows.weighted
+        with self._threads as threads:
+            if kind not in self._growers:
+                matrix, settings = self._growers[1, False].matrix, self._settings(*kind)
+                self._growers[kind] = Grower(matrix, settings, threads, Reducer(), self._rows.sample_weight)
+            part, steps = self._trainer.newton_tree(
+                self._growers[kind], g, h, self._rows.given_w, new_seed(self._random)
+            )
+            tree = part.filled(steps)
+            leaf = part.leaf if len(part.leaf) == self._n else Forest([tree]).apply(self._X, threads)[0]
+        return tree, tree.value.take(leaf, axis=0).reshape(shape)
+
+    def _settings(self, outputs: int, counts_rows: bool) -> Any:
+        config, n = self._config, len(self._rows.y)
+        lam = 1.0 if config.reg_lambda is None else config.reg_lambda
+        return config._tree_settings(
+            self._schema, n, config._constraints(self._schema, outputs), outputs, lam, counts_rows
+        )
+
+    def _derivatives(self, g: Any, h: Any) -> tuple[Floats, Floats | None]:
+        """g and h of the rows that have weight, with a contiguous column for each score. An h of ones is None."""
+        g, h = np.asarray(g, np.float64), np.asarray(1.0 if h is None else h, np.float64)
+        if g.ndim not in (1, 2) or len(g) != self._n or not g.size:
+            raise ValueError(f"g must have the shape ({self._n},) or ({self._n}, K), not {g.shape}.")
+        if h.shape not in ((), (self._n,), (self._n, 1), g.shape):
+            raise ValueError(f"h has the shape {h.shape}, which does not fit that of g, {g.shape}.")
+        g, h = g.reshape(self._n, -1), h.reshape(self._n if h.ndim else 1, -1)
+        if len(self._rows.y) < self._n:
+            g, h = g[self._has_weight], h[self._has_weight] if len(h) > 1 else h
+        least, most = h.min(), h.max()
+        if not (np.isfinite(g).all() and np.isfinite([least, most]).all()):
+            raise ValueError("g and h must be finite. If they were at first, try a lower learning rate.")
+        if least < 0:
+            raise ValueError("h is negative in some row, so a Newton step would lead uphill. Clip it at 0.")
+        is_one = least == most == 1 and g.shape[1] == 1
+        return np.asfortranarray(g), None if is_one else np.asfortranarray(np.broadcast_to(h, g.shape))
+
+
+_OWN = [*inspect.signature(TreeGrower.__init__).parameters.values()][1:-1]
+_LENT = [inspect.signature(NewtonBoost).parameters[name] for name in PARAMETERS]
+TreeGrower.__signature__ = inspect.Signature(_OWN + _LENT)  # type: ignore[attr-defined]
+documented(TreeGrower, lender=NewtonBoost)
+
+
+@documented
+class TreeEnsemble:
+    """A model made of trees: start + Σ weight × tree. It predicts, explains, saves and exports as an estimator does.
+
+    Parameters:
+        trees: The trees, from a `TreeGrower` or a model's `trees_`, all on the same columns. With K scores and one
+            value in each leaf, tree t adds to score t mod K.
+        weights: What multiplies each tree, such as the learning rate: one number for each, or one for all.
+        start: The raw score before any tree, or one for each of K scores.
+        link: How `predict` turns the raw scores into predictions: "identity" leaves them, "log" takes exp, "logit"
+            the sigmoid, and "softmax" gives the probabilities of K classes.
+        n_jobs: The number of threads, which never changes a result. None and −1 are all usable cores.
+    """
+
+    def __init__(
+        self,
+        trees: Sequence[Tree],
+        weights: Any = 1.0,
+        start: Any = 0.0,
+        link: str = "identity",
+        n_jobs: int | None = None,
+    ) -> None:
+        one_of(*INVERSE_LINKS).check("link", link, "TreeEnsemble")
+        (JOBS | NONE).check("n_jobs", n_jobs, "TreeEnsemble")
+        trees = list(trees)
+        if not trees or not all(isinstance(tree, Tree) and tree.columns for tree in trees):
+            raise ValueError(
+                "trees must list at least one tree, and only trees. `grow` returns (tree, step)."
+            )
+        schema, outputs = trees[0].columns, trees[0].value.shape[1]
+        assert schema
+        if any(
+            tree.value.shape[1] != outputs or not (tree.columns is schema or tree.columns == schema)
+            for tree in trees
+        ):
+            raise ValueError("The trees must be grown on the same columns, with as many values in each leaf.")
+        start = _numbers(start, "start", outputs if outputs > 1 else np.size(start))
+        weights, per_round = (
+            _numbers(1.0 if weights is None else weights, "weights", len(trees)),
+            len(start) // outputs,
+        )
+        if len(trees) % per_round:
+            raise ValueError(
+                f"start has {per_round} scores, but the {len(trees)} trees are no multiple of that."
+            )
+        if link == "softmax" and len(start) < 2:
+            raise ValueError("link='softmax' needs a score for each class. Give start one number for each.")
+        trees = [tree.with_values(weight * tree.value) for tree, weight in zip(trees, weights, strict=True)]
+        rounds: Any = [Forest(trees[t : t + per_round]) for t in range(0, len(trees), per_round)]
+        self._fitted, self.n_jobs = Fitted(Inputs(schema), Sum(start, rounds), Numbers(link)), n_jobs
+
+    def predict(self, X: Any, output_margin: bool = False) -> Floats:
+        """Each row's prediction under the link, or a row of them if there are several scores."""
+        F = self._fitted.scores(self._fitted.inputs.encode(X), self.n_jobs)
+        return unwrapped(F) if output_margin else self._fitted.output.predict(F)
+
+    def staged_predict(self, X: Any) -> Iterator[Floats]:
+        """Yield the predictions after each round, which has one tree, or a tree for each score."""
+        stages = self._fitted.staged_scores(self._fitted.inputs.encode(X), self.n_jobs)
+        return map(self._fitted.output.predict, stages)
+
+    def predict_contributions(self, X: Any) -> Floats:
+        """Exact SHAP values: one for each column of X, and then the base value. They add up to the raw scores."""
+        return self._fitted.contributions(X, self._fitted.inputs.encode(X), self.n_jobs)
+
+    def apply(self, X: Any) -> Array:
+        """The leaf that each row reaches in each tree, as an (n, trees) array."""
+        return self._fitted.leaves(self._fitted.inputs.encode(X), self.n_jobs)
+
+    def save_model(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `boostlib.load_model` and `boostlib predict`."""
+        model_file.save(path, "TreeEnsemble", {}, self._fitted)
+
+    def save_xgboost(self, path: str | os.PathLike[str], *, sparse: bool = False) -> None:
+        """Write a JSON model that XGBoost loads, and that predicts as this one does on rows rounded to float32."""
+        xgboost.save(path, self._fitted, {}, sparse)
+
+    @property
+    def trees_(self) -> list[Tree]:
+        """The trees, with their weights multiplied into their leaves."""
+        return self._fitted.model.trees
+
+    @property
+    def columns_(self) -> Schema:
+        """How each column of X is read: its `name`, its `kind` and its `categories`."""
+        return self._fitted.inputs.schema
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the gain of all splits."""
+        return gain_shares(self.trees_, len(self.columns_))
+
+    def __repr__(self) -> str:
+        start, link = self._fitted.sum.start, self._fitted.output.link
+        return (
+            f"TreeEnsemble({len(self.trees_)} trees, start={np.array2string(start.squeeze())}, link={link!r})"
+        )
+
+    @classmethod
+    def _from_file(cls, parameters: dict[str, Any], fitted: Fitted) -> Self:
+        loaded = cls.__new__(cls)
+        loaded._fitted, loaded.n_jobs = fitted, None
+        return loaded
+
+
+def _numbers(values: Any, name: str, count: int) -> Floats:
+    """So many finite numbers, from as many or from one."""
+    array = validation.read_numbers(np.array(values, ndmin=1), name)
+    if array.shape not in ((1,), (count,)):
+        raise ValueError(f"{name} must be one number or {count}, but has the shape {array.shape}.")
+    return np.resize(array, count)
