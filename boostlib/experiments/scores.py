@@ -7,29 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, special, stats
-from sklearn.metrics import f1_score, r2_score, recall_score
 
 from boostlib.arrays import Array, Floats
-from boostlib.formulas import metrics
-from boostlib.objectives.metrics import metrics_for
+from boostlib.objectives.metrics import METRICS, log_losses
 
-CURVE_METRICS = {
-    "classification": ("error", "log_loss"),
-    "regression": ("rmse", "mae"),
-}  # those that have curves
-_LIKELIHOODS = ("poisson-nloglik", "gamma-nloglik", "gamma-deviance", "tweedie-nloglik@1.5")
+# A record has these metrics after each of many rounds, and the other RECORD_METRICS only at the end.
+CURVE_METRICS = {"classification": ("error", "log_loss"), "regression": ("rmse", "mae")}
 RECORD_METRICS = {
-    "classification": (*CURVE_METRICS["classification"], "auc", "aucpr", "brier", "balanced_error", "f1"),
-    "regression": (*CURVE_METRICS["regression"], "r2", "mape", "rmsle", *_LIKELIHOODS),
+    "classification": METRICS["probabilities"],
+    "regression": METRICS["numbers"] | METRICS["variance"],
 }
-SYNONYMS = {"logloss": "log_loss", "mlogloss": "log_loss", "merror": "error"}  # XGBoost's names
-LEAST_PROBABILITY = 1e-15
+_BY_NAME = RECORD_METRICS["classification"] | RECORD_METRICS["regression"]
 LEVEL = 0.05
 
 
 def loss_of(record: Mapping[str, Any], metric: str) -> float:
     """A record's validation score, negated if higher is better. It is infinite if the record has none."""
-    sign = -1 if metric in ("auc", "aucpr", "f1", "r2") else 1
+    sign = -1 if _BY_NAME[metric].higher_is_better else 1
     return sign * record["metrics"].get(f"validation_{metric}", sign * math.inf)
 
 
@@ -41,7 +35,7 @@ def log_loss_name(n_classes: int) -> str:
 def measure(
     y: Array, output: Floats, names: Iterable[str], predicted: Array | None = None
 ) -> dict[str, float]:
-    """Those of the metrics that these rows have. An AUC needs two classes, for one, and mape no target of 0."""
+    """`score` by each of the `names` that these rows allow. An AUC needs two classes, and mape no target of 0."""
     if not np.isfinite(output).all():
         raise ValueError("The model diverged: some of its predictions are not finite.")
     scores = {}
@@ -52,30 +46,14 @@ def measure(
 
 
 def score(name: str, y: Array, output: Floats, predicted: Array | None = None) -> float:
-    """Raises ValueError if the metric is not defined for these rows. By default the likeliest class is predicted."""
-    w, is_binary = np.ones(len(y)), output.shape[1:] == (2,)
-    predicted = output.argmax(axis=-1) if predicted is None else predicted
-    match name:
-        case "error":
-            return np.mean(predicted != y)
-        case "log_loss":
-            return row_losses(y, output).mean()
-        case "auc":
-            return metrics.multiclass_auc(y, output, w)
-        case "aucpr":
-            return metrics.aucpr(y, output[:, 1], w) if is_binary else metrics.multiclass_aucpr(y, output, w)
-        case "brier":
-            squares = (output - np.eye(output.shape[1])[y]) ** 2
-            return squares.sum(axis=1).mean() / (2 if is_binary else 1)
-        case "balanced_error":
-            return 1 - recall_score(y, predicted, labels=np.unique(y), average="macro")
-        case "f1":
-            return f1_score(y, predicted, average="binary" if is_binary else "macro", zero_division=0)
-        case "r2" if np.ptp(y):
-            return r2_score(y, output)
-        case "r2":
-            raise ValueError("The metric 'r2' needs targets that differ.")
-    return metrics_for("numbers")[name].on(y, w, "identity")(output)
+    """The metric `name` of an `output` of predictions or probabilities, with classes by position.
+
+    The `predicted` classes are by default the likeliest. Raises ValueError if these rows do not allow the metric.
+    """
+    metric = _BY_NAME[name]
+    if metric.judges_labels:
+        output = np.eye(output.shape[1])[output.argmax(axis=1) if predicted is None else predicted]
+    return metric.on(y, np.ones(len(y)), "identity")(output)
 
 
 class Estimate(NamedTuple):
@@ -91,9 +69,7 @@ class Estimate(NamedTuple):
 
 def row_losses(y: Array, output: Floats) -> Floats:
     """Squared errors of predictions, or log losses of probabilities."""
-    if output.ndim == 1:
-        return (y - output) ** 2
-    return -np.log(output[np.arange(len(y)), y].clip(min=LEAST_PROBABILITY))
+    return (y - output) ** 2 if output.ndim == 1 else log_losses(y, output)
 
 
 def over_all_classes(output: Array, seen: Array, n_classes: int) -> Floats:

@@ -14,6 +14,7 @@ from boostlib.formulas.losses import INVERSE_LINKS, Loss
 from boostlib.objectives.custom import CheckedLoss
 
 LEAST_MEAN = 1e-16  # a model without the log link may predict 0 or less, which has no likelihood
+LEAST_PROBABILITY = 1e-15
 
 
 def _scores(F: Floats, link: str) -> Floats:
@@ -26,6 +27,43 @@ def _predictions(F: Floats, link: str) -> Floats:
 
 def _log_means(F: Floats, link: str) -> Floats:
     return F if link == "log" else np.log(np.maximum(_predictions(F, link), LEAST_MEAN))
+
+
+def log_losses(y: Array, p: Floats) -> Floats:
+    """Each row's −ln p(true class), held finite for a model that is sure and wrong."""
+    return -np.log(p[np.arange(len(y)), y].clip(min=LEAST_PROBABILITY))
+
+
+def _aucpr(y: Array, p: Floats, w: Floats) -> float:
+    """Of the second of two classes, or the mean over more."""
+    return metrics.aucpr(y, p[:, 1], w) if p.shape[1] == 2 else metrics.multiclass_aucpr(y, p, w)
+
+
+def _brier(y: Array, p: Floats, w: Floats) -> float:
+    """The squared error of the probabilities. With two classes it counts only one of them."""
+    squares = ((p - np.eye(p.shape[1])[y]) ** 2).sum(axis=1)
+    return weighted_mean(squares, w) / (2 if p.shape[1] == 2 else 1)
+
+
+def _balanced_error(y: Array, chosen: Floats, w: Floats) -> float:
+    """One less the mean recall of the classes that occur."""
+    present = np.unique(y)
+    return 1 - np.mean(np.bincount(y, w * (chosen.argmax(axis=1) == y))[present] / np.bincount(y, w)[present])
+
+
+def _f1(y: Array, chosen: Floats, w: Floats) -> float:
+    """Of the second of two classes, or the mean over those of more that occur or are predicted. 0/0 counts as 0."""
+    truth = np.eye(chosen.shape[1])[y]
+    hits, total = w @ (truth * chosen), w @ (truth + chosen)
+    each = 2 * hits / np.where(total, total, 1)
+    return each[1] if len(each) == 2 else each[total > 0].mean()
+
+
+def _r2(y: Array, prediction: Floats, w: Floats) -> float:
+    """The share of the targets' variance that the predictions explain."""
+    if not np.ptp(y):
+        raise ValueError("The metric 'r2' needs targets that differ.")
+    return 1 - np.sum(w * (y - prediction) ** 2) / np.sum(w * (y - weighted_mean(y, w)) ** 2)
 
 
 class Metric(NamedTuple):
@@ -78,6 +116,18 @@ METRICS = {
         "auc": Metric(metrics.multiclass_auc, higher_is_better=True),
         "aucpr": Metric(metrics.multiclass_aucpr, higher_is_better=True),
     },
+    # The next two are for the records of experiments, which may be of any library's model and so have no raw scores.
+    # A metric that judges labels is given a probability of 1 for the predicted class.
+    "probabilities": {
+        "error": Metric(metrics.merror, judges_labels=True),
+        "log_loss": Metric(lambda y, p, w: weighted_mean(log_losses(y, p), w)),
+        "auc": Metric(metrics.multiclass_auc, higher_is_better=True),
+        "aucpr": Metric(_aucpr, higher_is_better=True),
+        "brier": Metric(_brier),
+        "balanced_error": Metric(_balanced_error, judges_labels=True),
+        "f1": Metric(_f1, higher_is_better=True, judges_labels=True),
+    },
+    "variance": {"r2": Metric(_r2, higher_is_better=True)},
     "ranking": {  # each needs `query`
         "ndcg": Metric(metrics.ndcg, higher_is_better=True, pattern=r"ndcg@(?P<top>[1-9][0-9]*)"),
         "map": Metric(
@@ -85,6 +135,8 @@ METRICS = {
         ),
     },
 }
+# XGBoost's names for metrics of "probabilities".
+SYNONYMS = {"logloss": "log_loss", "mlogloss": "log_loss", "merror": "error"}
 
 
 def metrics_for(kind: str, **arguments: Any) -> dict[str, Metric]:
