@@ -40,8 +40,9 @@ def predict(model_path: Path, path: Path, identifiers: Sequence[str], options: T
 
 def _predictions(model: Any, X: pd.DataFrame) -> dict[str, pa.Array]:
     """Return the output's columns by name."""
-    quantiles, classes = getattr(model, "quantiles_", None) or [], getattr(model, "classes_", [])
-    names = [f"prediction_{level}" for level in quantiles] if len(quantiles) > 1 else ["prediction"]
+    classes = getattr(model, "classes_", [])
+    scores = getattr(model, "quantiles_", None) or range(getattr(model, "n_scores_", 1))
+    names = [f"prediction_{score}" for score in scores] if len(scores) > 1 else ["prediction"]
     labels = [label.decode("latin-1") if isinstance(label, bytes) else str(label) for label in classes]
     names += [f"probability_{label}" for label in labels]
     if not len(X):

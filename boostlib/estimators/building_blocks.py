@@ -51,6 +51,8 @@ class TreeGrower:
             raise TypeError(
                 f"TreeGrower has no parameter {min(unknown)!r}. It takes {', '.join(PARAMETERS)}."
             )
+        for name, value in parameters.items():
+            (NewtonBoost.__dataclass_fields__[name].metadata["kind"] | NONE).check(name, value, "TreeGrower")
         self._config = config = NewtonBoostRegressor(**parameters)._config()
         inputs, self._X = validation.learn_columns(Given(X, None, sample_weight), config, Reducer())
         self._schema, self._n = inputs.schema, self._X.shape[0]
@@ -198,6 +200,11 @@ class TreeEnsemble:
     def trees_(self) -> list[Tree]:
         """The trees, with their weights multiplied into their leaves."""
         return self._fitted.model.trees
+
+    @property
+    def n_scores_(self) -> int:
+        """The number of raw scores that each row has."""
+        return len(self._fitted.sum.start)
 
     @property
     def columns_(self) -> Schema:

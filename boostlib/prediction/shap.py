@@ -1,6 +1,6 @@
 """Exact SHAP values of a forest, by the integral in `formulas/shapley.py`.
 
-A block of rows takes the `Tour` together. The way down multiplies the factors of the path, and the way back adds up
+A block of rows follows the `Traversal`. The way down multiplies the factors of the path, and the way back adds up
 the leaves below each branch and credits its feature. Every inner loop runs over the rows, so it has no branch and
 fills the processor's vectors, and no row's result depends on the block that it is in.
 """
@@ -13,7 +13,7 @@ import numpy as np
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.formulas.shapley import credit_changes, factor_ratios
 from boostlib.prediction.ensemble import Forest
-from boostlib.prediction.tour import Tour
+from boostlib.prediction.traversal import Traversal
 from boostlib.runtime.compilation import jitable, kernel
 from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.methods import inline
@@ -28,36 +28,38 @@ MOST_BYTES = 2**25  # for all of a block
 ROW_GROUP = 32  # blocks are multiples of this, which is what one turn of a vectorised loop takes
 CALL_WORK = 2**26  # products in one compiled call. Ctrl-C gets in between the calls.
 
-_tours: WeakKeyDictionary[Forest, Tour] = WeakKeyDictionary()  # planning one costs more than a row's values
+_traversals: WeakKeyDictionary[Forest, Traversal] = (
+    WeakKeyDictionary()
+)  # planning one costs more than a row's values
 
 
 def contributions(forest: Forest, K: int, X: Matrix, threads: Threads) -> Floats:
     """The (n, K, d + 1) SHAP values of the K scores. The last of each row is the forest's mean."""
-    if forest not in _tours:
-        _tours[forest] = Tour(forest.trees)
-    tour, (n, d) = _tours[forest], X.shape
-    check_width(X, tour.features.max(initial=-1) + 1)
+    if forest not in _traversals:
+        _traversals[forest] = Traversal(forest.trees)
+    traversal, (n, d) = _traversals[forest], X.shape
+    check_width(X, traversal.features.max(initial=-1) + 1)
     phi = np.zeros((n, K, d + 1))
-    phi[:, :, -1] = tour.means.reshape(-1, K).sum(axis=0)
-    step_work = tour.points * (tour.value.shape[1] + 1)
+    phi[:, :, -1] = traversal.means.reshape(-1, K).sum(axis=0)
+    step_work = traversal.points * (traversal.value.shape[1] + 1)
 
     def explain(rows: slice) -> None:
         kind = Row if rows.stop - rows.start == 1 else Block
-        block = kind(tour, K, X[rows][:, tour.features])
-        for steps in spans(len(tour.steps), CALL_WORK // (step_work * block.x.shape[1])):
+        block = kind(traversal, K, X[rows][:, traversal.features])
+        for steps in spans(len(traversal.steps), CALL_WORK // (step_work * block.x.shape[1])):
             threads.stop_if_closed()
             block.walk(steps.start, steps.stop)
-        phi[rows, :, tour.features] = block.phi.T
+        phi[rows, :, traversal.features] = block.phi.T
 
-    work = n * len(tour.steps) * step_work
-    threads.map(explain, spans(n, _block_size(tour, K, n, threads)), work)
+    work = n * len(traversal.steps) * step_work
+    threads.map(explain, spans(n, _block_size(traversal, K, n, threads)), work)
     return phi
 
 
-def _block_size(tour: Tour, K: int, n: int, threads: Threads) -> int:
+def _block_size(traversal: Traversal, K: int, n: int, threads: Threads) -> int:
     """As many rows as keep the path in the cache, and at least a group if the memory allows."""
-    path_bytes = 8 * (tour.depth + 1) * tour.points * (tour.value.shape[1] + 1)
-    row_bytes = path_bytes + 8 * len(tour.features) * (K + 1)
+    path_bytes = 8 * (traversal.depth + 1) * traversal.points * (traversal.value.shape[1] + 1)
+    row_bytes = path_bytes + 8 * len(traversal.features) * (K + 1)
     groups = min(CACHED_BYTES // path_bytes, MOST_BYTES // row_bytes) // ROW_GROUP
     if n > ROW_GROUP:  # counting the cores takes longer than explaining a row
         groups = min(groups, -(-n // (ROW_GROUP * threads.count)))
@@ -76,9 +78,9 @@ def _for_state(state: int, choices: Any) -> float:
 
 
 class Block(Struct):
-    """Some rows on the tour. Each array's last axis is the rows, and a first axis of depths holds the present path."""
+    """Some rows that walk together. An array's last axis is the rows, and a first axis of depths holds the path."""
 
-    tour: Tour
+    traversal: Traversal
     x: Floats  # (columns, rows)
     states: Array  # (depths, rows)
     products: Floats  # (depths, points, rows): ∏f(t) down to the node
@@ -87,14 +89,14 @@ class Block(Struct):
     )
     phi: Floats  # (columns, K, rows)
 
-    def __init__(self, tour: Tour, K: int, X: Matrix) -> None:
+    def __init__(self, traversal: Traversal, K: int, X: Matrix) -> None:
         n, columns = X.shape
-        depths = tour.depth + 1
-        self.tour = tour
+        depths = traversal.depth + 1
+        self.traversal = traversal
         self.x = np.ascontiguousarray((X if isinstance(X, np.ndarray) else X.toarray()).T, np.float64)
         self.states = aligned(depths, n)
-        self.products = aligned(depths, tour.points, n, dtype=np.float64)
-        self.sums = aligned(depths, tour.points * tour.value.shape[1], n, dtype=np.float64)
+        self.products = aligned(depths, traversal.points, n, dtype=np.float64)
+        self.sums = aligned(depths, traversal.points * traversal.value.shape[1], n, dtype=np.float64)
         self.phi = aligned(columns, K, n, dtype=np.float64)
         self.states[0] = STAYS
         self.products[0] = 1.0
@@ -103,7 +105,7 @@ class Block(Struct):
     def walk(self, start: int, stop: int) -> None:
         use_widest_vectors()
         for step in range(start, stop):
-            node = self.tour.steps[step]
+            node = self.traversal.steps[step]
             if node >= 0:
                 self._route(node)
                 self._descend(node)
@@ -117,30 +119,30 @@ class Block(Struct):
     @inline
     def _route(self, node: int) -> None:
         """Find each row's state at the branch to the node."""
-        tour, branch = self.tour, self.tour.branches[node]
+        traversal, branch = self.traversal, self.traversal.branches[node]
         split = branch.parent
         x, earlier, states = (
-            self.x[tour.column[split]],
+            self.x[traversal.column[split]],
             self.states[branch.earlier],
             self.states[branch.depth],
         )
-        is_right = node != tour.left[split]
-        if tour.set_starts[split] < tour.set_starts[split + 1]:
-            splits: Any = tour  # which has the fields of `Splits` that the test reads
+        is_right = node != traversal.left[split]
+        if traversal.set_starts[split] < traversal.set_starts[split + 1]:
+            splits: Any = traversal  # which has the fields of `Splits` that the test reads
             for i in range(self._rows()):
                 states[i] = _state(earlier[i], goes_right(splits, split, x[i]) == is_right)
             return
-        threshold, missing_left = tour.threshold[split], tour.missing_left[split]
+        threshold, missing_left = traversal.threshold[split], traversal.missing_left[split]
         for i in range(self._rows()):  # the rest of `goes_right`, in a form that is vectorised
             is_above = (x[i] > threshold) | ((x[i] != x[i]) & (not missing_left))
             states[i] = _state(earlier[i], is_above == is_right)
 
     @inline
     def _descend(self, node: int) -> None:
-        tour, branch = self.tour, self.tour.branches[node]
-        states, rule = self.states[branch.depth], tour.rules[branch.tree]
-        for q in range(tour.rules[branch.tree + 1] - rule):
-            ratios = factor_ratios(branch.z, branch.r, tour.t[rule + q])
+        traversal, branch = self.traversal, self.traversal.branches[node]
+        states, rule = self.states[branch.depth], traversal.rules[branch.tree]
+        for q in range(traversal.rules[branch.tree + 1] - rule):
+            ratios = factor_ratios(branch.z, branch.r, traversal.t[rule + q])
             above, product = self.products[branch.depth - 1, q], self.products[branch.depth, q]
             for i in range(self._rows()):
                 product[i] = above[i] * _for_state(states[i], ratios)
@@ -148,23 +150,23 @@ class Block(Struct):
     @inline
     def _ascend(self, node: int) -> None:
         """Credit the feature of the branch with the leaves below it, and hand their sum to the parent."""
-        tour, branch = self.tour, self.tour.branches[node]
-        states, rule = self.states[branch.depth], tour.rules[branch.tree]
-        outputs = tour.value.shape[1]
+        traversal, branch = self.traversal, self.traversal.branches[node]
+        states, rule = self.states[branch.depth], traversal.rules[branch.tree]
+        outputs = traversal.value.shape[1]
         score = branch.tree % self.phi.shape[1] if outputs < self.phi.shape[1] else 0
-        is_leaf = tour.left[node] < 0
-        is_first = node == tour.left[branch.parent]
-        for q in range(tour.rules[branch.tree + 1] - rule):
-            gone, leaves, stays = credit_changes(branch.z, branch.r, tour.t[rule + q])
-            w = tour.w[rule + q]
+        is_leaf = traversal.left[node] < 0
+        is_first = node == traversal.left[branch.parent]
+        for q in range(traversal.rules[branch.tree + 1] - rule):
+            gone, leaves, stays = credit_changes(branch.z, branch.r, traversal.t[rule + q])
+            w = traversal.w[rule + q]
             credits = w * gone, w * leaves, w * stays
             for k in range(outputs):
-                v = tour.value[node, k] if is_leaf else 1.0
+                v = traversal.value[node, k] if is_leaf else 1.0
                 below = (
                     self.products[branch.depth, q] if is_leaf else self.sums[branch.depth, q * outputs + k]
                 )
                 total = self.sums[branch.depth - 1, q * outputs + k]
-                phi = self.phi[tour.column[branch.parent], score + k]
+                phi = self.phi[traversal.column[branch.parent], score + k]
                 for i in range(self._rows()):
                     term = v * below[i]
                     total[i] = term if is_first else total[i] + term

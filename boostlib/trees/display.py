@@ -14,14 +14,14 @@ _LISTED = 4  # a drawn leaf with more outputs shows only its largest
 _WRITTEN, _DRAWN = 20, 3  # the categories that a question names
 
 
-def describe(tree: TreeStructure, names: Sequence[str] | None, digits: int) -> str:
-    """One line for each node, below its parent and after the answer that leads to it."""
+def describe(tree: TreeStructure, names: Sequence[str] | None, digits: int, max_depth: float = np.inf) -> str:
+    """One line for each node down to `max_depth`, below its parent and after the answer that leads to it."""
     margins = {0: ("", "")}  # what stands before a node, and before the lines of its subtree
     lines = []
-    for node, _ in _walk(tree, float("inf")):
+    for node, depth in _walk(tree, max_depth):
         (before, below), left = margins[node], tree.left[node]
-        if left < 0:
-            lines.append(before + ", ".join(_values(tree, node, digits)))
+        if left < 0 or depth == max_depth:
+            lines.append(before + (", ".join(_values(tree, node, digits)) if left < 0 else "…"))
             continue
         margins[left] = (below + "├─ yes: ", below + "│  ")
         margins[left + 1] = (below + "└─ no:  ", below + "   ")

@@ -1,4 +1,4 @@
-"""A depth-first tour of a forest, with all that SHAP values need and that does not depend on the row."""
+"""A depth-first traversal of a forest, with all that SHAP values need and that does not depend on the row."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ BRANCH = np.dtype(
 )
 
 
-class Tour(Struct):
+class Traversal(Struct):
     """The nodes of all trees are numbered in one series."""
 
     column: Array  # the place of a split's feature in `features`
