@@ -37,7 +37,8 @@ def public_callables():
 def test_the_help_names_every_parameter(thing):
     text = inspect.getdoc(thing)
     assert text
-    for name in inspect.signature(thing).parameters.keys() - {"self"}:
+    parameters = inspect.signature(thing).parameters.values()
+    for name in {p.name for p in parameters if p.kind is not p.VAR_KEYWORD} - {"self"}:
         assert re.search(rf"\b{name}\b", text), name
         assert not re.search(rf"^{name}( : .*)?\n(\n|\Z)", text + "\n", re.MULTILINE), (
             f"{name} has no description"
