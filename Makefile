@@ -5,7 +5,8 @@ PY = "$(VENV)/bin/python"
 BOOSTLIB = "$(VENV)/bin/boostlib"
 # Names what is installed and from where, so that a new lock or a moved checkout installs again.
 STAMP := $(VENV)/.boostlib-$(firstword $(shell (pwd -P; cat pyproject.toml requirements.lock) | cksum))
-ENGINE_TESTS = tests/trees tests/binning tests/prediction
+ENGINE_TESTS = tests/trees tests/binning tests/prediction tests/runtime/test_team.py \
+  tests/cluster/test_shards.py tests/estimators/test_constraints.py
 
 .PHONY: run test bounds lab notebooks book browser sweep experiments verify bench lint setup peers lock help
 
@@ -17,7 +18,7 @@ test: peers ## Run pytest, and strict nbval on every chapter
 
 # An overrun aborts its process, so pytest must not capture what that prints.
 bounds: setup ## Run the engine's tests with bounds checks in every kernel
-	NUMBA_BOUNDSCHECK=1 $(PY) -m pytest --numprocesses 2 --capture=sys $(ENGINE_TESTS)
+	NUMBA_BOUNDSCHECK=1 $(PY) -m pytest --numprocesses 2 --max-worker-restart 0 --capture=sys $(ENGINE_TESTS)
 
 lab: setup ## Open the chapters in JupyterLab; ARGS="--port 9000" passes options to it
 	@$(PY) -m jupyter trust notebooks/[0-9]*.ipynb >/dev/null  # or the stored sliders stay still

@@ -249,3 +249,25 @@ def test_a_drawn_threshold_is_the_edge_nearest_to_a_uniform_quantile():
     values, counts = np.unique(thresholds, return_counts=True)
     assert values.tolist() == [0.5, 1.5, 2.5]
     assert_allclose(counts / 2000, [0.2, 0.4, 0.4], atol=0.03)
+
+
+def test_an_exchange_that_fails_at_any_point_is_raised_and_nothing_is_read_out_of_bounds():
+    """A histogram of one machine's rows does not add up to the totals of all, so it must not be scanned."""
+    X = np.arange(200.0)[:, None]
+    remaining = np.inf
+
+    def with_a_twin(value, combine):
+        nonlocal remaining
+        remaining -= 1
+        if remaining < 0:
+            raise ConnectionError("The other machine is lost.")
+        return combine(value, value)
+
+    # Only the threshold after the last bin then seems to leave 200 rows on both sides.
+    settings = Settings("hist", max_depth=1, rules=Rules(min_child_weight=200))
+    for exchanges in range(5):  # the last is that of the histogram
+        remaining = np.inf
+        grower = Grower.of(X, None, settings, Threads(1), Reducer(with_a_twin))
+        remaining = exchanges
+        with pytest.raises(ConnectionError):
+            grower.grow(np.linspace(-1, 1, 200))

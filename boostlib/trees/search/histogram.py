@@ -85,6 +85,9 @@ class HistogramSearch(Struct):
                 loops.clear(self.row_cursors)
                 team.run(address_of(self._add_partials), np.inf)
                 self._pool_partials()
+                # After a failed exchange the histograms lack rows that the totals have, and a scan would overrun.
+                if self.reducer.has_failed:
+                    return
             loops.clear(self.job_cursors)
             team.run(address_of(self._do_tasks), 4 * jobs.rows * self.builder.per_row)
 
