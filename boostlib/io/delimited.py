@@ -175,8 +175,11 @@ def _parse(
 
     places, is_strict = [str(place) for place in range(width)], others is None
     block = max(2**21, 100 * width) if is_strict else len(content) + 1
+    # Arrow's threads may release the buffer late, and if Python owns it and is exiting, the process aborts.
+    # That follows a quick read, so a small file is copied into Arrow's memory. A large one would lose a tenth in speed.
+    is_small = len(content) <= 2**22
     return read_csv(
-        pa.py_buffer(content),
+        pa.scalar(content, pa.large_binary()).as_buffer() if is_small else pa.py_buffer(content),
         ReadOptions(use_threads=is_strict, block_size=block, skip_rows=first - 1, column_names=places),
         ParseOptions(
             delimiter=separator,

@@ -414,8 +414,10 @@ def refuse_sums(columns: Sequence[pd.Series]) -> None:
     numbers = [column for column in columns if column.dtype.kind in "if" and len(column) > 5][
         :_SAMPLE_COLUMNS
     ]
-    labels = next((column for column in columns if column.dtype == "category"), pd.Series(dtype="str"))
-    summaries = np.flatnonzero(labels.str.fullmatch(_SUMMARY, na=False))
+    summaries = np.empty(0, int)
+    if labels := next((column.cat for column in columns if column.dtype == "category"), None):
+        is_summary = labels.categories.str.fullmatch(_SUMMARY)
+        summaries = np.flatnonzero(np.isin(labels.codes, np.flatnonzero(is_summary)))
     for row in (0, *range(len(numbers[0]))[-3:]) if numbers else ():
         tests, start = [_is_sum], 0
         if row in summaries:
