@@ -163,7 +163,7 @@ class AdaBoost(Booster):
 
 
 @estimator
-class AdaBoostClassifier(BoostedClassifier, AdaBoost):
+class AdaBoostClassifier(AdaBoost, BoostedClassifier):
     """AdaBoost on decision trees: each round weights the rows that the earlier ones got wrong more heavily.
 
     Its probabilities are always calibrated, because summed votes have no scale of probability.

@@ -94,8 +94,9 @@ class Booster(Estimator):
     ) -> Self:
         """Train, and return the estimator. An error or Ctrl-C leaves it as it was."""
         eval_sets = eval_sets_of(eval_set, X_val, y_val, sample_weight_eval_set=sample_weight_eval_set)
-        earlier = vars(self).get("_fitted") if getattr(self, "warm_start", False) else None
-        self._fitted = self._config()._train(Given(X, y, sample_weight, groups=groups), eval_sets, earlier)
+        config = self._config()
+        earlier = vars(self).get("_fitted") if getattr(config, "warm_start", False) else None
+        self._fitted = config._train(Given(X, y, sample_weight, groups=groups), eval_sets, earlier)
         return self
 
     def staged_predict(self, X: Any) -> Iterator[Array]:

@@ -194,7 +194,7 @@ class GBDTRegressor(RegressorMixin, GBDT):
 
 
 @estimator
-class GBDTClassifier(BoostedClassifier, GBDT):
+class GBDTClassifier(GBDT, BoostedClassifier):
     """Friedman's gradient boosting for classes: trees fitted to the gradient, with a Newton step in each leaf.
 
     Parameters:

@@ -56,7 +56,7 @@ DEFAULT_METRICS = {
 
 
 @estimator
-class NewtonBoostClassifier(BoostedClassifier, NewtonBoost):
+class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
     """Second-order boosting for classes, with the parameters and calls of XGBoost's `XGBClassifier`.
 
     Each tree minimises a penalised quadratic model of the loss. None stands for any parameter's default.
