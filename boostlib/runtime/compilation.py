@@ -31,7 +31,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Compiler(compiler.CompilerBase):
+class _KernelCompiler(compiler.CompilerBase):
     """Numba's usual pipeline, with our `Refusals`."""
 
     def define_pipelines(self) -> list[Any]:
@@ -42,7 +42,12 @@ class _Compiler(compiler.CompilerBase):
 
 
 # Kernels allocate nothing, so they can do without Numba's runtime and its atomic reference counts.
-OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
+OPTIONS: Any = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _KernelCompiler,
+}
 
 
 def _checksum(*parts: bytes) -> bytes:

@@ -43,7 +43,7 @@ class _Unfinished(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-class _Compiler(compiler.CompilerBase):
+class _MethodCompiler(compiler.CompilerBase):
     """A pipeline of only those passes that plain loops need."""
 
     def define_pipelines(self) -> list[Any]:
@@ -77,7 +77,15 @@ def compile_method(function: Callable[..., Any], arguments: tuple[Any, ...]) -> 
     flags.forceinline = hasattr(function, "always_inline")
     library = _Unfinished(target.target_context.codegen(), function.__qualname__)
     return compiler.compile_extra(
-        target.typing_context, target.target_context, function, arguments, None, flags, {}, library, _Compiler
+        target.typing_context,
+        target.target_context,
+        function,
+        arguments,
+        None,
+        flags,
+        {},
+        library,
+        _MethodCompiler,
     )
 
 

@@ -17,9 +17,9 @@ from boostlib.workbook.checks import (
     reject,
     reject_identity,
 )
-from boostlib.workbook.display import number, show
+from boostlib.workbook.display import COLOURS, FAMILIES, number, setup, show
 from boostlib.workbook.oracles import derivative, jacobian, minimise
-from boostlib.workbook.plots import COLOURS, FAMILIES, bars, curves, panel, panels, setup
+from boostlib.workbook.plots import bars, curves, panel, panels
 from boostlib.workbook.verdicts import exercise, headline
 
 __all__ = [

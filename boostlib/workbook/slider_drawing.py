@@ -16,8 +16,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from boostlib.arrays import Array, Floats
-from boostlib.workbook.display import number
-from boostlib.workbook.plots import COLOURS
+from boostlib.workbook.display import COLOURS, number
 
 Position = tuple[int, ...]
 Mark = Literal["line", "dashes", "steps", "dots", "squares"]

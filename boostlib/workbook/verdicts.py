@@ -30,7 +30,7 @@ class Verdict:
 
 
 @dataclass
-class Report:
+class CellReport:
     """What the running cell has found so far. A `line` is shown in place of the one made from the verdicts."""
 
     verdicts: list[Verdict] = field(default_factory=list)
@@ -55,7 +55,7 @@ class Report:
 
 
 _ORDER = ["proved", "checked", "measured", "ruled out"]
-_report = Report()
+_report = CellReport()
 
 
 def headline(text: str) -> None:
@@ -80,14 +80,14 @@ def confirm(kind: VerdictKind, what: str, evidence: str = "") -> None:
 
 
 def lapse(line: str, evidence: str) -> None:
-    """Report that something no longer holds: to a reader as a plain `line`, and to tests as an AssertionError."""
+    """CellReport that something no longer holds: to a reader as a plain `line`, and to tests as an AssertionError."""
     report = running_report()
     if report is None or os.environ.get(STRICT) == "1":
         raise AssertionError(f"{line} {evidence}")
     report.lapses.append((line, evidence))
 
 
-def running_report() -> Report | None:
+def running_report() -> CellReport | None:
     """The report that is shown when the running cell ends, or None outside a notebook."""
     shell = get_ipython()
     if not hasattr(shell, "kernel"):
@@ -98,7 +98,7 @@ def running_report() -> Report | None:
 
 def _show(result: Any) -> None:
     global _report
-    report, _report = _report, Report()
+    report, _report = _report, CellReport()
     if not result.success:  # a tick under a traceback would mislead
         return
     if report.verdicts or report.line:

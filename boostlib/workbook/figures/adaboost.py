@@ -9,21 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from boostlib.arrays import Array, Floats
-from boostlib.workbook.plots import (
-    BLUE,
-    FAMILIES,
-    GREY,
-    INK,
-    ORANGE,
-    RED,
-    SKY,
-    curves,
-    legend,
-    over_rounds,
-    panel,
-    panel_each,
-    panels,
-)
+from boostlib.workbook.display import BLUE, FAMILIES, GREY, INK, ORANGE, RED, SKY
+from boostlib.workbook.plots import curves, legend, over_rounds, panel, panel_each, panels
 
 _ADABOOST = FAMILIES["AdaBoost"]["color"]
 _CLASSES = {1: ("+1", BLUE, "o"), -1: ("−1", RED, "s")}

@@ -8,22 +8,8 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.losses import Loss
 from boostlib.trees.tree import Tree
-from boostlib.workbook.display import number
-from boostlib.workbook.plots import (
-    BLUE,
-    FAMILIES,
-    GREEN,
-    GREY,
-    INK,
-    RED,
-    SKY,
-    curves,
-    legend,
-    over_rounds,
-    panel,
-    panel_each,
-    panels,
-)
+from boostlib.workbook.display import BLUE, FAMILIES, GREEN, GREY, INK, RED, SKY, number
+from boostlib.workbook.plots import curves, legend, over_rounds, panel, panel_each, panels
 
 
 def fits_by_round(x: Floats, y: Floats, truth: Floats, fits: Mapping[int, Floats]) -> None:

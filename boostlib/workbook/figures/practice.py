@@ -10,19 +10,8 @@ from matplotlib.dates import DateFormatter, MonthLocator
 from matplotlib.ticker import NullLocator
 
 from boostlib.arrays import Array, Floats
-from boostlib.workbook.plots import (
-    BLUE,
-    FAMILIES,
-    GREY,
-    INK,
-    ORANGE,
-    RED,
-    curves,
-    panel,
-    panel_each,
-    panels,
-    top_down,
-)
+from boostlib.workbook.display import BLUE, FAMILIES, GREY, INK, ORANGE, RED
+from boostlib.workbook.plots import curves, panel, panel_each, panels, top_down
 
 _COLUMNS = 16  # of digits
 

@@ -12,20 +12,8 @@ from matplotlib.ticker import LogLocator
 from boostlib.arrays import Array, Floats
 from boostlib.binning.sketch import QuantileSummary
 from boostlib.trees.tree import Tree
-from boostlib.workbook.plots import (
-    BLUE,
-    FAMILIES,
-    GREEN,
-    GREY,
-    INK,
-    RED,
-    SKY,
-    curves,
-    legend,
-    panel,
-    panel_each,
-    panels,
-)
+from boostlib.workbook.display import BLUE, FAMILIES, GREEN, GREY, INK, RED, SKY
+from boostlib.workbook.plots import curves, legend, panel, panel_each, panels
 
 
 def taylor_against_loss(

@@ -10,17 +10,8 @@ from matplotlib.patches import Rectangle
 
 from boostlib.arrays import Array, Floats
 from boostlib.trees.tree import Tree
-from boostlib.workbook.plots import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    RED,
-    SKY,
-    panel,
-    panel_each,
-    panels,
-)
+from boostlib.workbook.display import BLUE, GREY, INK, ORANGE, RED, SKY
+from boostlib.workbook.plots import panel, panel_each, panels
 from boostlib.workbook.timings import duration
 
 
