@@ -111,6 +111,12 @@ def test_a_table_gets_a_verdict_and_a_model_that_the_printed_command_runs(capsys
     assert misses[120:].std() < 0.9 * records.test_rmse[chosen]  # it has now learnt from the test rows too
 
 
+def test_a_sample_gets_a_report_though_it_comes_from_no_file(capsys):
+    printed, folder = run(capsys, "--quick", "--data", "sample:adult")
+    assert "The chosen model for Adult is" in printed.out
+    assert "the target, for classification" in (folder / "comparison.html").read_text(encoding="utf-8")
+
+
 def test_the_notebook_for_images_still_compares_on_a_table(capsys, table):
     template = resource("notebooks/experiments/comparison.ipynb")
     _, folder = run(capsys, "--quick", "--data", table, "--target", "price", "--template", template)

@@ -92,16 +92,16 @@ def losses(selection: Selection) -> None:
 def columns(dataset: Dataset) -> pd.DataFrame:
     """One row of text for each column: how it was read and what it holds, or why it was left out."""
     assert isinstance(dataset.X, pd.DataFrame)
-    assert dataset.reading is not None
+    readings = dataset.reading or {}  # a sample comes from no file of the user's, so it has none
     target = pd.Series(dataset.y, dtype="category" if dataset.classes else float)
-    rows = [(dataset.reading["target"], f"the target, for {dataset.task}", _values(target), "")]
+    rows = [(readings.get("target", "y"), f"the target, for {dataset.task}", _values(target), "")]
     rows += [
         (name, "left out", why.removesuffix(" (see --keep)"), "")
         for name, why in list(dataset.left_out.items())[:MAX_COLUMNS]
     ]
     for name in dataset.X.columns[:MAX_COLUMNS]:
         blank = dataset.X[name].isna().mean()
-        reading = str(Reading(**dataset.reading["columns"][name]))
+        reading = str(Reading(**readings["columns"][name]) if readings else dataset.X[name].dtype)
         rows.append((name, reading, _values(dataset.X[name].dropna()), percent(blank) if blank else ""))
     if hidden := 1 + len(dataset.left_out) + dataset.X.shape[1] - len(rows):
         rows.append((f"and {hidden:,} more", "", "", ""))

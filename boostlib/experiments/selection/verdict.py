@@ -80,7 +80,9 @@ def advantage(selection: Selection, other: Candidate) -> Estimate:
 
 
 def _headline(selection: Selection) -> str:
-    target = repr((selection.dataset.reading or {}).get("target", "the target"))
+    target = (
+        repr(selection.dataset.reading["target"]) if selection.dataset.reading else selection.dataset.name
+    )
     title = selection.winner.title.replace("second-order", "second-order boosting")
     chosen = f"The chosen model for {target} is {title}"
     over_constant, over_linear = (
