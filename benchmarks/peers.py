@@ -4,7 +4,7 @@ import tempfile
 from typing import Any
 
 from boostlib.experiments.adapters import (
-    Booster,
+    BoosterAdapter,
     CatBoost,
     FitData,
     LightGBM,
@@ -15,7 +15,7 @@ from boostlib.experiments.adapters import (
 
 ADAPTERS = {
     adapter.module.partition(".")[0]: adapter
-    for adapter in (Booster(), XGBoost(), LightGBM(), CatBoost(), ScikitLearn())
+    for adapter in (BoosterAdapter(), XGBoost(), LightGBM(), CatBoost(), ScikitLearn())
 }
 
 

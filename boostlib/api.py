@@ -13,6 +13,7 @@ from boostlib.estimators.ranker import NewtonBoostRanker
 from boostlib.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from boostlib.formats import model_file
 from boostlib.formulas.losses import check_derivatives
+from boostlib.help import documented
 
 __version__ = version("boostlib")
 
@@ -35,12 +36,11 @@ __all__ = [
 ]
 
 
+@documented()
 def load_model(path: str | os.PathLike[str]) -> Any:
     """The model that `save_model` or `boostlib run` wrote to a file, whatever its class.
 
-    Parameters
-    ----------
-    path
-        The model file. One that is damaged is a ValueError. Loading runs no code from it.
+    Parameters:
+        path: The model file. One that is damaged is a ValueError. Loading runs no code from it.
     """
     return model_file.load(path, {name: globals()[name]._from_file for name in model_file.ENTRIES})

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import boostlib
-from boostlib.estimators.help import attribute_help, parameter_help
-
-Entry = tuple[str, str, str]
+from boostlib.help import Entry, parameters_of, properties_of
 
 NAMES = [name for name in boostlib.__all__ if name.endswith(("Classifier", "Regressor", "Ranker"))]
 FAMILIES = ["NewtonBoost", "GBDT", "AdaBoost", "DecisionTree", "AutoBoost"]
@@ -34,8 +32,7 @@ def owners(entries_of: Callable[[type], list[Entry]], names: list[str]) -> dict[
 
 def parameter_table(entries: dict[Entry, list[str]], everyone: list[str], family: str = "") -> str:
     lines = ["| Parameter | Default | Meaning |", "|---|---|---|"]
-    for (name, facts, meaning), names in entries.items():
-        values, _, default = facts.rpartition(", default=")
+    for (name, values, meaning, default), names in entries.items():
         only = "" if names == everyone else f" ({', '.join(n.removeprefix(family).lower() for n in names)})"
         lines.append(f"| `{name}`{only} | `{default}` | {meaning} *Takes {values}.* |")
     return "\n".join(lines)
@@ -58,14 +55,14 @@ def who(names: list[str]) -> str:
 
 
 def page() -> str:
-    shared = {entry: names for entry, names in owners(parameter_help, NAMES).items() if names == NAMES}
+    shared = {entry: names for entry, names in owners(parameters_of, NAMES).items() if names == NAMES}
     sections = [OPENING, f"## All estimators\n\n{parameter_table(shared, NAMES)}\n"]
     for family in FAMILIES:
         names = [name for name in NAMES if name.startswith(family)]
-        own = {entry: some for entry, some in owners(parameter_help, names).items() if entry not in shared}
+        own = {entry: some for entry, some in owners(parameters_of, names).items() if entry not in shared}
         sections.append(f"## {family}\n\n{parameter_table(own, names, family)}\n")
-    attributes = sorted(owners(attribute_help, NAMES).items())
-    rows = [f"| `{name}` | {who(names)} | {meaning} |" for (name, _, meaning), names in attributes]
+    attributes = sorted(owners(lambda cls: [*properties_of(cls).values()], NAMES).items())
+    rows = [f"| `{name}` | {who(names)} | {meaning} |" for (name, _, meaning, _), names in attributes]
     sections.append(
         "\n".join(["## Fitted attributes\n", "| Attribute | Of | Holds |", "|---|---|---|", *rows, ""])
     )

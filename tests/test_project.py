@@ -22,6 +22,8 @@ PINS = [Requirement(line.split("--hash")[0]) for line in LOCK]
 # A module may import only from its own layer and earlier ones. The empty name is `boostlib` itself.
 FOUNDATIONS = [
     "arrays",
+    "help",
+    "parameters",
     "files",
     "resources",
     "spelling",

@@ -20,6 +20,7 @@ from pandas.api import types
 
 from boostlib.arrays import Array, Floats, Matrix, readable, repeats_of
 from boostlib.formulas.categories import FEW
+from boostlib.help import documented
 from boostlib.parsing.dates import DAY_IN_NUMBERS, ISO_DAY, zone_of
 from boostlib.runtime.reducer import Reducer
 from boostlib.spelling import Matcher, fold
@@ -44,22 +45,18 @@ _KIND_OF_OBJECTS = {
 }
 
 
+@documented()
 @dataclass(frozen=True)
 class Column:
     """What one column of X means.
 
-    Attributes
-    ----------
-    name : str or int
-        The frame's label for the column, or else its position.
-    kind : {"number", "boolean", "category", "date", "duration", "empty"}
-        Trees see a date as seconds since 1970 in UTC, and a duration as seconds.
-    categories : tuple
-        The known categories. Trees see each as its index here.
-    zone : str or None
-        The time zone of the training dates.
-    ordered : bool
-        Whether the categories are a scale, in rising order.
+    Attributes:
+        name (str or int): The frame's label for the column, or else its position.
+        kind ({"number", "boolean", "category", "date", "duration", "empty"}): Trees see a date as seconds since 1970
+            in UTC, and a duration as seconds.
+        categories (tuple): The known categories. Trees see each as its index here.
+        zone (str or None): The time zone of the training dates.
+        ordered (bool): Whether the categories are a scale, in rising order.
     """
 
     name: str | int
@@ -361,18 +358,16 @@ def labels_of(X: Any) -> list[str] | None:
     return [str(label) for label in X.columns] if hasattr(X, "columns") else None
 
 
+@documented()
 @dataclass(frozen=True)
 class Schema:
     """The columns of X. `schema[j]` is the `Column` at position j, and `encode` turns a table into numbers.
 
-    Attributes
-    ----------
-    count : int
-        The number of columns.
-    labels : list of str or None
-        Their names, if X was a frame.
-    listed : dict of int to Column
-        The columns that are not plain numbers, by position. The others are implied, since there may be millions.
+    Attributes:
+        count (int): The number of columns.
+        labels (list of str or None): Their names, if X was a frame.
+        listed (dict of int to Column): The columns that are not plain numbers, by position. The others are implied,
+            since there may be millions.
     """
 
     count: int

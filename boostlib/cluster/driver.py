@@ -19,6 +19,7 @@ from boostlib.cluster.parts import parts_of, row_count
 from boostlib.cluster.shards import check_supported, with_rounds
 from boostlib.cluster.worker import BrokenOffError, Job, Traffic
 from boostlib.estimators.newton_base import NewtonBoost
+from boostlib.help import documented
 from boostlib.prediction.ensemble import Forest
 
 Model = TypeVar("Model", bound=NewtonBoost)
@@ -38,6 +39,7 @@ class WorkerLostError(RuntimeError):
     model: Any = None
 
 
+@documented()
 def fit(
     model: Model,
     X: Any,
@@ -52,16 +54,13 @@ def fit(
 ) -> Model:
     """Train on the rows of Dask arrays or frames, where they lie, and return `model`. An error leaves it as it was.
 
-    Parameters
-    ----------
-    model
-        A NewtonBoostClassifier or NewtonBoostRegressor.
-    X, y, sample_weight, base_margin
-        As in the model's own `fit`, but as Dask arrays, or as a Dask frame and series with its partitions.
-    eval_set, sample_weight_eval_set, base_margin_eval_set
-        As in the model's own `fit`. They are copied whole to every worker.
-    client : default=None
-        The Dask client. None is the current one.
+    Parameters:
+        model: A NewtonBoostClassifier or NewtonBoostRegressor.
+        X, y, sample_weight, base_margin: As in the model's own `fit`, but as Dask arrays, or as a Dask frame and
+            series with its partitions.
+        eval_set, sample_weight_eval_set, base_margin_eval_set: As in the model's own `fit`. They are copied whole to
+            every worker.
+        client: The Dask client. None is the current one.
     """
     check_supported(model)
     parts = parts_of({"X": X, "y": y, "sample_weight": sample_weight, "base_margin": base_margin})

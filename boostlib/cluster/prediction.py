@@ -9,19 +9,17 @@ import numpy as np
 import pandas as pd
 
 from boostlib.cluster.parts import checked
+from boostlib.help import documented
 
 
+@documented()
 def predict(model: Any, X: Any, **options: Any) -> Any:
     """Any boostlib model's predictions, not yet computed: a Dask array for an array, and a series for a frame.
 
-    Parameters
-    ----------
-    model
-        A fitted model.
-    X
-        The rows, as a Dask array or frame.
-    **options
-        They go to the model's `predict`. A `base_margin` is a Dask collection with the rows of X.
+    Parameters:
+        model: A fitted model.
+        X: The rows, as a Dask array or frame.
+        options: They go to the model's `predict`. A `base_margin` is a Dask collection with the rows of X.
     """
     return _mapped(model, "predict", checked(X), **options)
 

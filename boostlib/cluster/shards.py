@@ -11,8 +11,8 @@ from boostlib.boosting.fitted import Fitted, History
 from boostlib.boosting.state import Journal
 from boostlib.cluster.parts import with_types
 from boostlib.estimators.newton import NewtonBoostClassifier, NewtonBoostRegressor
-from boostlib.estimators.parameters import refuse_changed
 from boostlib.estimators.validation import Given, declared_categories, eval_sets_of
+from boostlib.parameters import refuse_changed
 from boostlib.prediction.ensemble import Forest, Sum
 from boostlib.runtime.reducer import Reducer
 from boostlib.trees.search.builders import BLOCK_SLOTS

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from boostlib.help import documented
 from boostlib.parsing.columns import Reading
 
 Features: TypeAlias = np.ndarray | pd.DataFrame
@@ -34,44 +35,30 @@ class Division:
     test: np.ndarray
 
 
+@documented()
 @dataclass(frozen=True)
 class Dataset:
     """Training and test rows, with what is known of them. `load_dataset` makes one.
 
-    Attributes
-    ----------
-    name : str
-        The name of the data set, or of its file.
-    X, X_test : pandas.DataFrame or ndarray
-        The features: a typed frame for a table, and one flat `uint8` row for each image.
-    y, y_test : ndarray
-        The targets. In classification they are the labels themselves.
-    classes : list of str or None
-        The names of the classes, sorted. None in regression.
-    features : list of str or None
-        The names of the columns. None for images.
-    image_shape : tuple of int or None
-        An image's height and width. None for a table.
-    X_unlabelled : ndarray or None
-        The images in Kaggle's test.csv.
-    notes : list of str
-        How the file was understood, for the user to check.
-    reading : dict or None
-        How the features were read, for `read_table(like=)` and a model's `reading_`. `json` can save it.
-    unit : str
-        The target's unit, such as "$", or "".
-    left_out : dict of str to str
-        The columns that are no features, each with the reason.
-    split : str
-        How the test rows were chosen, in words.
-    division : Division or None
-        The groups of rows that must stay together. None if each row stands alone.
-    task : {"classification", "regression"}
-        What the target asks for.
-    by_time : bool
-        Whether the groups are times, so that every split holds out the latest rows.
-    checksum : str
-        A SHA-256 sum of what the models see, whatever the file's name or format.
+    Attributes:
+        name (str): The name of the data set, or of its file.
+        X, X_test (pandas.DataFrame or ndarray): The features: a typed frame for a table, and one flat `uint8` row for
+            each image.
+        y, y_test (ndarray): The targets. In classification they are the labels themselves.
+        classes (list of str or None): The names of the classes, sorted. None in regression.
+        features (list of str or None): The names of the columns. None for images.
+        image_shape (tuple of int or None): An image's height and width. None for a table.
+        X_unlabelled (ndarray or None): The images in Kaggle's test.csv.
+        notes (list of str): How the file was understood, for the user to check.
+        reading (dict or None): How the features were read, for `read_table(like=)` and a model's `reading_`. `json`
+            can save it.
+        unit (str): The target's unit, such as "$", or "".
+        left_out (dict of str to str): The columns that are no features, each with the reason.
+        split (str): How the test rows were chosen, in words.
+        division (Division or None): The groups of rows that must stay together. None if each row stands alone.
+        task ({"classification", "regression"}): What the target asks for.
+        by_time (bool): Whether the groups are times, so that every split holds out the latest rows.
+        checksum (str): A SHA-256 sum of what the models see, whatever the file's name or format.
     """
 
     name: str
@@ -122,16 +109,12 @@ class Dataset:
     def arrays(self, test: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows as plain arrays, for a library that takes no frames.
 
-        Parameters
-        ----------
-        test : bool, default=False
-            Whether to return the test rows instead of the training rows.
+        Parameters:
+            test (bool): Whether to return the test rows instead of the training rows.
 
-        Returns
-        -------
-        X, y : ndarray
-            Categories and classes are their positions, which hold only within this data set. Dates are days since
-            1970, and times are seconds.
+        Returns:
+            X, y (ndarray): Categories and classes are their positions, which hold only within this data set. Dates
+                are days since 1970, and times are seconds.
         """
         X = self.X_test if test else self.X
         if isinstance(X, pd.DataFrame):

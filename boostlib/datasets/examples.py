@@ -12,6 +12,7 @@ import pandas as pd
 from boostlib.arrays import Array, Floats
 from boostlib.datasets.dataset import Dataset
 from boostlib.datasets.table import DatasetOptions, load_table
+from boostlib.help import documented
 from boostlib.io.tables import read_table
 from boostlib.resources import resource
 
@@ -25,25 +26,24 @@ _ADULT = [
 ]
 
 
+@documented()
 def heights() -> tuple[Floats, Floats, Floats]:
     """Return four people whose heights are to be predicted, a standard teaching example for boosted trees.
 
-    Returns
-    -------
-    X, y, X_new : ndarray
-        Their ages in years and weights in kg, their heights in metres, and a fifth person's age and weight.
+    Returns:
+        X, y, X_new (ndarray): Their ages in years and weights in kg, their heights in metres, and a fifth person's
+            age and weight.
     """
     X = np.array([[5.0, 20.0], [7.0, 30.0], [21.0, 70.0], [30.0, 60.0]])
     return X, np.array([1.1, 1.3, 1.7, 1.8]), np.array([[25.0, 65.0]])
 
 
+@documented()
 def ten_points() -> tuple[Floats, Array]:
     """Return the example for AdaBoost in Li Hang's Statistical Learning Methods, chapter 8.
 
-    Returns
-    -------
-    X, y : ndarray
-        One column with the numbers 0 to 9, and their labels, +1 or −1.
+    Returns:
+        X, y (ndarray): One column with the numbers 0 to 9, and their labels, +1 or −1.
     """
     return np.arange(10.0)[:, None], np.array([1, 1, 1, -1, -1, -1, 1, 1, 1, -1])
 
@@ -58,23 +58,19 @@ class Toy(NamedTuple):
     w: Floats
 
 
+@documented()
 def toy(seed: int = 0, n: int = 200, noise: float = 0.3) -> Toy:
     """Draw rows of y = x₀ + sin 2x₁ + x₂x₃ + noise.
 
-    Parameters
-    ----------
-    seed : int, default=0
-        The seed of the draw.
-    n : int, default=200
-        The number of rows.
-    noise : float, default=0.3
-        The standard deviation of the noise.
+    Parameters:
+        seed (int): The seed of the draw.
+        n (int): The number of rows.
+        noise (float): The standard deviation of the noise.
 
-    Returns
-    -------
-    X, y, binary, classes, w : ndarray, in a named tuple
-        Four normal features, exact in float32, which other libraries round to; the target; whether it exceeds 0.3;
-        three classes, cut at −0.5 and 0.9; and weights from 0.5 to 1.5, which break ties between splits.
+    Returns:
+        X, y, binary, classes, w (ndarray, in a named tuple): Four normal features, exact in float32, which other
+            libraries round to; the target; whether it exceeds 0.3; three classes, cut at −0.5 and 0.9; and weights
+            from 0.5 to 1.5, which break ties between splits.
     """
     random = np.random.RandomState(seed)
     X = random.normal(size=(n, 4)).astype(np.float32).astype(np.float64)
@@ -83,13 +79,12 @@ def toy(seed: int = 0, n: int = 200, noise: float = 0.3) -> Toy:
     return Toy(X, y, 1 * (y > 0.3), np.digitize(y, [-0.5, 0.9]), random.uniform(0.5, 1.5, n))
 
 
+@documented()
 def load_adult() -> Dataset:
     """Load Adult, from the 1994 US census: does a person earn over $50,000?
 
-    Returns
-    -------
-    Dataset
-        The table's own 32,561 training and 16,281 test rows, with 14 features.
+    Returns:
+        Dataset: The table's own 32,561 training and 16,281 test rows, with 14 features.
     """
     train, test = (
         read_table(resource(f"data/tables/adult.{part}.gz"), header=False).set_axis(_ADULT, axis=1)
@@ -100,14 +95,13 @@ def load_adult() -> Dataset:
     return Dataset("Adult", train, y, test, y_test, ["<=50K", ">50K"], list(train))
 
 
+@documented()
 def load_bike_sharing() -> Dataset:
     """Load Bike Sharing: the bicycles rented in each of 17,379 hours in Washington, D.C.
 
-    Returns
-    -------
-    Dataset
-        A random fifth of the hours are the test rows. `casual` and `registered` add up to the target `cnt`, and
-        `instant` numbers the rows, so they are left out.
+    Returns:
+        Dataset: A random fifth of the hours are the test rows. `casual` and `registered` add up to the target `cnt`,
+            and `instant` numbers the rows, so they are left out.
     """
     options = DatasetOptions(target="cnt", task="regression", drop=["instant", "casual", "registered"])
     return replace(load_table(resource("data/tables/hour.csv.gz"), options), name="Bike Sharing")

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from boostlib.datasets.dataset import Dataset
+from boostlib.help import documented
 from boostlib.io.files import TableOptions, read_raw
 from boostlib.io.tables import naming
 from boostlib.model_selection import hold_out
@@ -26,19 +27,16 @@ _NAMES = [f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in ("ima
 _PIXELS = [f"pixel{i}" for i in range(784)]
 
 
+@documented()
 def load_mnist(folder: str | os.PathLike[str] | None = None) -> tuple[Bytes, Bytes, Bytes, Bytes]:
     """Load MNIST, or another folder of IDX files such as Fashion-MNIST's, as arrays.
 
-    Parameters
-    ----------
-    folder : str or path, default=None
-        A folder with four files named like MNIST's, plain or gzipped. They are checked against its `SHA256SUMS`,
-        if it has one. None means the MNIST that comes with boostlib.
+    Parameters:
+        folder (str or path): A folder with four files named like MNIST's, plain or gzipped. They are checked against
+            its `SHA256SUMS`, if it has one. None means the MNIST that comes with boostlib.
 
-    Returns
-    -------
-    X_train, y_train, X_test, y_test : ndarray of uint8
-        The images, each as one flat row, and their labels.
+    Returns:
+        X_train, y_train, X_test, y_test (ndarray of uint8): The images, each as one flat row, and their labels.
     """
     data = load_idx(folder)
     return np.asarray(data.X), data.y.astype(np.uint8), np.asarray(data.X_test), data.y_test.astype(np.uint8)

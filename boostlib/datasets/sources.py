@@ -13,14 +13,15 @@ from boostlib.datasets.dataset import Dataset
 from boostlib.datasets.examples import PREFIX, is_sample, load_sample
 from boostlib.datasets.images import idx_files, is_kaggle, load_idx, load_kaggle
 from boostlib.datasets.table import DatasetOptions, load_table
-from boostlib.io.files import parquet_parts, with_option_help
+from boostlib.help import documented
+from boostlib.io.files import TableOptions, parquet_parts
 from boostlib.io.tables import naming
 from boostlib.spelling import fold
 
 PATH_OPTIONS = ("data", "test")
 
 
-@with_option_help
+@documented(TableOptions)
 def load_dataset(
     data: str | os.PathLike[str] | None = None,
     target: str | None = None,
@@ -43,29 +44,19 @@ def load_dataset(
     All the parameters but `data` apply only to a table. Its test rows are a random fifth, unless `time`, `group` or
     `test` is given.
 
-    Parameters
-    ----------
-    data : str or path, default=None
-        A table's file, a folder of IDX files, Kaggle's digits (their folder or train.csv), or a name such as
-        "sample:adult". None means MNIST.
-    target : str, default=None
-        The column to predict. Rows in which it is missing are left out.
-    task : {"classification", "regression"}, default=None
-        By default text means classes, and so do a few whole numbers unless they thin out like counts.
-    {options}
-    keep : list of str, default=()
-        Columns that stay features although they look like identifiers.
-    time : str, default=None
-        A column of dates or numbers. The test rows are the latest fifth by it.
-    group : str, default=None
-        A column such as a patient's number. The test rows are whole groups of it, and it is no feature.
-    test : str or path, default=None
-        A file of test rows, which is read like the first.
+    Parameters:
+        data (str or path): A table's file, a folder of IDX files, Kaggle's digits (their folder or train.csv), or a
+            name such as "sample:adult". None means MNIST.
+        target (str): The column to predict. Rows in which it is missing are left out.
+        task ({"classification", "regression"}): By default text means classes, and so do a few whole numbers unless
+            they thin out like counts.
+        keep (list of str): Columns that stay features although they look like identifiers.
+        time (str): A column of dates or numbers. The test rows are the latest fifth by it.
+        group (str): A column such as a patient's number. The test rows are whole groups of it, and it is no feature.
+        test (str or path): A file of test rows, which is read like the first.
 
-    Returns
-    -------
-    Dataset
-        The training and test rows. Its `describe()` says how the file was read.
+    Returns:
+        Dataset: The training and test rows. Its `describe()` says how the file was read.
     """
     options = DatasetOptions(**locals())
     given = [name for name in ALL_OPTIONS[1:] if getattr(options, name) not in (None, (), [])]

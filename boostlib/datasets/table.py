@@ -14,37 +14,35 @@ from scipy.sparse.csgraph import connected_components
 from boostlib.arrays import Array
 from boostlib.datasets.dataset import Dataset, Division, as_floats
 from boostlib.datasets.targets import as_classes, choose_task, read_target, read_test_target, refuse_strays
-from boostlib.io.files import TableOptions, is_optional_text, option
+from boostlib.io.files import TEXT, TEXTS, TableOptions
 from boostlib.io.layout import refuse_sums
 from boostlib.io.tables import TableFile, naming, read_table
 from boostlib.model_selection import NATURAL, find_copies, hold_out_test
+from boostlib.parameters import NONE, Kind, one_of, parameter
 from boostlib.parsing.cells import RawColumn
 from boostlib.parsing.columns import Reading
-from boostlib.parsing.reading import are_texts
 from boostlib.spelling import Matcher, fold
 
 MIN_GROUPS = 5
-_TASKS = (None, "classification", "regression")
 _COMPARED_CATEGORIES = 10_000
 _COUNTER = "it numbers the rows"
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
-def _is_optional_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike | None)
+_PATH = Kind("a path", lambda value: isinstance(value, str | os.PathLike)) | NONE
 
 
 @dataclass(frozen=True)
 class DatasetOptions(TableOptions):
     """The arguments of `load_dataset`, checked."""
 
-    data: str | os.PathLike[str] | None = option(None, "a path", _is_optional_path)
-    target: str | None = option(None, "a column's name in quotes", is_optional_text)
-    task: str | None = option(None, "'classification' or 'regression'", lambda value: value in _TASKS)
-    keep: Sequence[str] = option((), "a list of column names", are_texts)
-    time: str | None = option(None, "a column's name in quotes", is_optional_text)
-    group: str | None = option(None, "a column's name in quotes", is_optional_text)
-    test: str | os.PathLike[str] | None = option(None, "a path", _is_optional_path)
+    data: str | os.PathLike[str] | None = parameter(None, _PATH)
+    target: str | None = parameter(None, TEXT)
+    task: str | None = parameter(None, one_of("classification", "regression") | NONE)
+    keep: Sequence[str] = parameter((), TEXTS)
+    time: str | None = parameter(None, TEXT)
+    group: str | None = parameter(None, TEXT)
+    test: str | os.PathLike[str] | None = parameter(None, _PATH)
 
 
 def load_table(path: Path, options: DatasetOptions) -> Dataset:

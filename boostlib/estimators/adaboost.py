@@ -14,21 +14,12 @@ from boostlib.boosting.fitted import Fitted
 from boostlib.boosting.output import Classes, Numbers
 from boostlib.estimators import validation
 from boostlib.estimators.booster import BoostedClassifier, Booster, Resources, Training
-from boostlib.estimators.help import estimator, same_as
-from boostlib.estimators.parameters import (
-    FLAG,
-    NONE,
-    POSITIVE,
-    Kind,
-    integer,
-    one_of,
-    parameter,
-    refuse_changed,
-)
+from boostlib.estimators.parameters import estimator, same_as
 from boostlib.estimators.tree import DecisionTree, DecisionTreeClassifier, cart_grower
 from boostlib.estimators.validation import Data, Given
 from boostlib.formulas.adaboost import ROW_LOSSES
 from boostlib.objectives.metrics import Metric, with_default
+from boostlib.parameters import FLAG, NONE, POSITIVE, Kind, integer, one_of, parameter, refuse_changed
 from boostlib.prediction.ensemble import Forest, Median, Sum, gain_shares, shares
 from boostlib.runtime.threads import Threads
 

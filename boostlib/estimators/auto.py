@@ -16,13 +16,13 @@ from boostlib.boosting.fitted import Fitted
 from boostlib.boosting.output import Classes, Numbers
 from boostlib.boosting.state import new_seed
 from boostlib.estimators.base import WANTS_GROUPS, Estimator
-from boostlib.estimators.help import estimator
-from boostlib.estimators.parameters import NONE, POSITIVE, one_of, parameter
+from boostlib.estimators.parameters import estimator
 from boostlib.estimators.validation import Data, Given
 from boostlib.formulas.losses import LogLoss, SquaredError
 from boostlib.objectives.base import Objective
 from boostlib.objectives.classification import Softmax
 from boostlib.objectives.registry import objective_for
+from boostlib.parameters import NONE, POSITIVE, one_of, parameter
 from boostlib.prediction.ensemble import Forest, Sum
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads

@@ -16,24 +16,20 @@ from boostlib.arrays import Array, Floats, Matrix
 from boostlib.binning.schema import Schema
 from boostlib.boosting.fitted import Fitted
 from boostlib.estimators import validation
-from boostlib.estimators.help import estimator
-from boostlib.estimators.parameters import (
-    JOBS,
+from boostlib.estimators.parameters import JOBS, SEED, estimator, from_json, to_json
+from boostlib.estimators.validation import Data, Given
+from boostlib.formats import model_file, xgboost
+from boostlib.parameters import (
     NONE,
-    SEED,
     Kind,
     check_kinds,
-    from_json,
     integer,
     is_list,
     one_of,
     parameter,
     plain,
     refuse_changed,
-    to_json,
 )
-from boostlib.estimators.validation import Data, Given
-from boostlib.formats import model_file, xgboost
 from boostlib.prediction.ensemble import Model, gain_shares
 from boostlib.runtime.reducer import Reducer
 from boostlib.trees.tree import Tree

@@ -20,11 +20,11 @@ from boostlib.boosting.state import Journal, new_seed
 from boostlib.boosting.training import EvalSet, boost
 from boostlib.estimators import continuing, evaluation, validation
 from boostlib.estimators.base import WANTS_GROUPS, Estimator
-from boostlib.estimators.help import estimator
-from boostlib.estimators.parameters import CALLBACKS, METRICS, NONE, integer, parameter
+from boostlib.estimators.parameters import CALLBACKS, METRICS, estimator
 from boostlib.estimators.validation import Data, Given, eval_sets_of
 from boostlib.model_selection import RowGroups
 from boostlib.objectives.metrics import Metric, find_metric, metrics_for
+from boostlib.parameters import NONE, integer, parameter
 from boostlib.prediction.ensemble import Model
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads

@@ -14,14 +14,15 @@ from boostlib.boosting.fitted import Fitted, Inputs
 from boostlib.boosting.output import Numbers
 from boostlib.boosting.state import new_seed
 from boostlib.estimators import validation
-from boostlib.estimators.help import documented
 from boostlib.estimators.newton import NewtonBoostRegressor
 from boostlib.estimators.newton_base import OF_A_TREE, NewtonBoost
-from boostlib.estimators.parameters import JOBS, NONE, one_of
+from boostlib.estimators.parameters import ARGUMENTS, JOBS
 from boostlib.estimators.validation import Given
 from boostlib.formats import model_file, xgboost
 from boostlib.formulas.losses import INVERSE_LINKS
+from boostlib.help import documented
 from boostlib.objectives.base import unwrapped
+from boostlib.parameters import NONE, one_of
 from boostlib.prediction.ensemble import Forest, Sum, gain_shares
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
@@ -116,10 +117,10 @@ class TreeGrower:
 _OWN = [*inspect.signature(TreeGrower.__init__).parameters.values()][1:-1]
 _LENT = [inspect.signature(NewtonBoost).parameters[name] for name in PARAMETERS]
 TreeGrower.__signature__ = inspect.Signature(_OWN + _LENT)  # type: ignore[attr-defined]
-documented(TreeGrower, lender=NewtonBoost)
+documented(NewtonBoost, ARGUMENTS)(TreeGrower)
 
 
-@documented
+@documented(ARGUMENTS)
 class TreeEnsemble:
     """A model made of trees: start + Σ weight × tree. It predicts, explains, saves and exports as an estimator does.
 

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from boostlib.binning.schema import Schema
-from boostlib.estimators.parameters import Kind, is_list
 from boostlib.estimators.validation import column_numbers
+from boostlib.parameters import Kind, is_list
 
 
 def _spelt_out(value: Any) -> Any:

@@ -17,20 +17,7 @@ from boostlib.boosting.state import TrainingState
 from boostlib.estimators.booster import BoostedClassifier, Booster, Resources, Stopping, Training
 from boostlib.estimators.constraints import DIRECTIONS, read_directions
 from boostlib.estimators.continuing import starting_model
-from boostlib.estimators.help import estimator, same_as
-from boostlib.estimators.parameters import (
-    FLAG,
-    FRACTION,
-    NONE,
-    NOT_NEGATIVE,
-    OWN_LOSS,
-    POSITIVE,
-    PROPER_FRACTION,
-    integer,
-    one_of,
-    parameter,
-    refuse_changed,
-)
+from boostlib.estimators.parameters import OWN_LOSS, estimator, same_as
 from boostlib.estimators.tree import DecisionTree, DecisionTreeClassifier, cart_grower
 from boostlib.estimators.validation import Data
 from boostlib.formulas import losses
@@ -39,6 +26,18 @@ from boostlib.objectives.classification import Softmax
 from boostlib.objectives.custom import checked, link_of
 from boostlib.objectives.metrics import Metric, mean_loss, with_default
 from boostlib.objectives.registry import objective_for
+from boostlib.parameters import (
+    FLAG,
+    FRACTION,
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    PROPER_FRACTION,
+    integer,
+    one_of,
+    parameter,
+    refuse_changed,
+)
 from boostlib.prediction.ensemble import Model
 from boostlib.runtime.threads import Threads
 

@@ -11,15 +11,20 @@ from boostlib.boosting.cart import heaviest_class
 from boostlib.boosting.output import Classes, Numbers, Output
 from boostlib.estimators import evaluation
 from boostlib.estimators.booster import BoostedClassifier
-from boostlib.estimators.help import estimator
 from boostlib.estimators.newton_base import LOGISTIC, NewtonBoost
-from boostlib.estimators.parameters import (
-    CALIBRATE,
+from boostlib.estimators.parameters import CALIBRATE, FUNCTION, OWN_LOSS, estimator
+from boostlib.estimators.validation import Data
+from boostlib.formulas import losses
+from boostlib.formulas.elementary import exp
+from boostlib.objectives.base import Objective
+from boostlib.objectives.custom import FunctionObjective, checked, link_of
+from boostlib.objectives.metrics import Metric, mean_loss, metrics_for, with_default
+from boostlib.objectives.registry import objective_class, objective_for
+from boostlib.objectives.regression import rescaled_if_flat
+from boostlib.parameters import (
     FLAG,
-    FUNCTION,
     NONE,
     NOT_NEGATIVE,
-    OWN_LOSS,
     POSITIVE,
     PROPER_FRACTION,
     Kind,
@@ -29,14 +34,6 @@ from boostlib.estimators.parameters import (
     parameter,
     refuse_changed,
 )
-from boostlib.estimators.validation import Data
-from boostlib.formulas import losses
-from boostlib.formulas.elementary import exp
-from boostlib.objectives.base import Objective
-from boostlib.objectives.custom import FunctionObjective, checked, link_of
-from boostlib.objectives.metrics import Metric, mean_loss, metrics_for, with_default
-from boostlib.objectives.registry import objective_class, objective_for
-from boostlib.objectives.regression import rescaled_if_flat
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 

@@ -22,12 +22,14 @@ from boostlib.estimators import validation
 from boostlib.estimators.booster import Booster, Resources, Stopping, Training
 from boostlib.estimators.constraints import DIRECTIONS, GROUPS, read_directions, read_groups
 from boostlib.estimators.continuing import require_same, starting_model
-from boostlib.estimators.help import estimator
-from boostlib.estimators.parameters import (
+from boostlib.estimators.parameters import FUNCTION, LEAF_SIZE, estimator, rows_of
+from boostlib.estimators.validation import Data, Given, eval_sets_of
+from boostlib.formulas.elementary import log, logit
+from boostlib.objectives.base import Objective, unwrapped
+from boostlib.objectives.custom import UnsavedLoss
+from boostlib.parameters import (
     FLAG,
     FRACTION,
-    FUNCTION,
-    LEAF_SIZE,
     NONE,
     NOT_NEGATIVE,
     POSITIVE,
@@ -38,12 +40,7 @@ from boostlib.estimators.parameters import (
     one_of,
     parameter,
     refuse_changed,
-    rows_of,
 )
-from boostlib.estimators.validation import Data, Given, eval_sets_of
-from boostlib.formulas.elementary import log, logit
-from boostlib.objectives.base import Objective, unwrapped
-from boostlib.objectives.custom import UnsavedLoss
 from boostlib.prediction.ensemble import LinearStep, Sum, by_feature, gain_shares, shares
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads

@@ -1,11 +1,10 @@
-"""The values that each parameter accepts, and how a model file holds them."""
+"""The estimators' parameters: how a class declares them, which values they accept, and how a file holds them."""
 
 import dataclasses
 import math
-import sys
-from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -14,48 +13,50 @@ from boostlib.boosting.callbacks import is_callback
 from boostlib.formats.model_file import read_labels, write_labels
 from boostlib.formats.rounds import require
 from boostlib.formulas.losses import Loss
+from boostlib.help import documented
 from boostlib.objectives.custom import UnsavedLoss
+from boostlib.parameters import (
+    FLAG,
+    NONE,
+    NOT_NEGATIVE,
+    Kind,
+    integer,
+    is_a,
+    one_of,
+    parameter,
+    plain,
+    share,
+)
 
+Class = TypeVar("Class", bound=type)
 
-class Kind(NamedTuple):
-    """A set of values, with the words that describe it in an error. `|` joins two."""
-
-    words: str
-    accepts: Callable[[Any], bool]
-
-    def check(self, name: str, value: Any, owner: str) -> None:
-        """Raise ValueError unless the value, of `owner`'s parameter `name`, is of this kind."""
-        if not self.accepts(value):
-            raise ValueError(f"{name}={value!r} is not valid for {owner}. Give {self.words}.")
-
-    def __or__(self, other: "Kind") -> "Kind":
-        return Kind(
-            f"{self.words}, or {other.words}", lambda value: self.accepts(value) or other.accepts(value)
-        )
-
-
-def _is(value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def integer(least: int) -> Kind:
-    return Kind(
-        f"an integer of at least {least}", lambda value: _is(value, Integral) and least <= value < 2**31
-    )
-
-
-def number(words: str, test: Callable[[float], bool]) -> Kind:
-    def accepts(value: Any) -> bool:
-        return _is(value, Real) and abs(plain(value)) <= sys.float_info.max and test(value)
-
-    return Kind(f"a number {words}", accepts)
-
-
-def share(words: str, test: Callable[[float], bool]) -> Kind:
-    """A fraction, in a place where an integer would mean a count."""
-    return Kind(
-        f"a float {words}", lambda value: isinstance(value, float | np.floating) and test(float(value))
-    )
+# The help for the arguments of the estimators' methods.
+ARGUMENTS = """
+    X: The rows: an array, a SciPy sparse matrix, or a frame of pandas, polars or Arrow. NaN is a missing value.
+    y: Each row's target: a number, a label of any type, or for a ranker its relevance.
+    sample_weight: Each row's weight. A whole weight means that many rows, and a row of weight 0 is left out.
+    groups: Each row's group, such as its patient. Where the fit holds rows out, it holds out whole groups.
+        Without groups it keeps copies of a row together.
+    base_margin: Each row's starting score, or one for each of its scores, in place of the model's constant.
+    eval_set: A list of (X, y) pairs, which are evaluated after each round into `evals_result_`.
+        Early stopping follows the last.
+    sample_weight_eval_set: A list of the weights of each pair of `eval_set`.
+    base_margin_eval_set: A list of the base margins of each pair of `eval_set`.
+    X_val: The rows of one more pair for `eval_set`, which a Pipeline can transform. Early stopping follows it.
+    y_val: The targets of `X_val`.
+    verbose: Print the metrics after every so many rounds. True is every round.
+    xgb_model: A fitted estimator, or the path of a model file, to go on from with `n_estimators` more rounds.
+        It is not changed.
+    qid: Each row's query, in any order. Without it or `group`, a frame's column "qid" names the queries.
+    group: The number of rows in each query, where the rows of each stand together.
+    eval_qid: A list of the `qid` of each pair of `eval_set`.
+    eval_group: A list of the `group` of each pair of `eval_set`.
+    output_margin: Whether to return the raw scores, before the link is undone and without any calibration.
+    iteration_range: (a, b) uses only the rounds a to b − 1. A b of 0 means up to the last.
+    path: The file's path.
+    sparse: Whether to send missing values the way of zeros. XGBoost reads what a sparse matrix leaves out as missing.
+    calibrated: Whether to keep a classifier's calibration.
+"""
 
 
 def rows_of(limit: float, n: int) -> int:
@@ -63,28 +64,11 @@ def rows_of(limit: float, n: int) -> int:
     return limit if isinstance(limit, int) else math.ceil(limit * n)
 
 
-def one_of(*options: str) -> Kind:
-    return Kind(" or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options)
-
-
-def is_list(value: Any) -> bool:
-    return (
-        isinstance(value, list | tuple | range | np.ndarray | pd.Index | pd.Series)
-        and getattr(value, "ndim", 1) > 0
-    )
-
-
 def _is_metrics(value: Any) -> bool:
     entries = value if isinstance(value, list | tuple) else [value]
     return len(entries) > 0 and all(isinstance(entry, str) or callable(entry) for entry in entries)
 
 
-NONE = Kind("None", lambda value: value is None)
-FLAG = Kind("True or False", lambda value: isinstance(value, bool | np.bool_))
-POSITIVE = number("above 0", lambda value: value > 0)
-NOT_NEGATIVE = number("of at least 0", lambda value: value >= 0)
-FRACTION = number("above 0 and at most 1", lambda value: 0 < value <= 1)
-PROPER_FRACTION = number("between 0 and 1", lambda value: 0 < value < 1)
 LEAF_SIZE = integer(1) | share("between 0 and 1", lambda value: 0 < value < 1)
 METRICS = Kind("a metric's name, a function of (y_true, y_pred), or a list of those", _is_metrics)
 OWN_LOSS = Kind(
@@ -97,7 +81,7 @@ FUNCTION = Kind(
 )
 SEED = Kind(
     "an integer from 0 to 2³² − 1, or a numpy.random.RandomState",
-    lambda value: isinstance(value, np.random.RandomState) or (_is(value, Integral) and 0 <= value < 2**32),
+    lambda value: isinstance(value, np.random.RandomState) or (is_a(value, Integral) and 0 <= value < 2**32),
 )
 CALLBACKS = Kind(
     "a list of functions, or of objects with the methods of XGBoost's TrainingCallback",
@@ -109,34 +93,29 @@ BY_LABEL = Kind(
 )
 CLASS_WEIGHT = BY_LABEL | one_of("balanced") | NONE
 CALIBRATE = FLAG | one_of("auto")
-JOBS = Kind("an integer", lambda value: _is(value, Integral))
+JOBS = Kind("an integer", lambda value: is_a(value, Integral))
 
 
-def parameter(default: Any, kind: Kind, **options: Any) -> Any:
-    """A dataclass field that knows which values it accepts."""
-    return dataclasses.field(default=default, metadata={"kind": kind}, **options)
+class _SameAs(NamedTuple):
+    owner: Any
+    changes: dict[str, Any]
 
 
-def plain(value: Any) -> Any:
-    """A number as Python's int or float. NumPy's narrow types would overflow or round in arithmetic."""
-    if _is(value, Real):
-        return int(value) if isinstance(value, Integral) else float(value)
-    return value.item() if isinstance(value, np.generic) else value
+def same_as(owner: type, **changes: Any) -> Any:
+    """The parameter of the same name in `owner`, with its values and its description, and perhaps another `default`."""
+    return _SameAs(owner, changes)
 
 
-def check_kinds(estimator: Any) -> None:
-    """Raise ValueError for the first parameter whose value is not of its kind."""
-    for field in dataclasses.fields(estimator):
-        if kind := field.metadata.get("kind"):
-            kind.check(field.name, getattr(estimator, field.name), type(estimator).__name__)
-
-
-def refuse_changed(estimator: Any, names: Iterable[str], when: str) -> None:
-    """Raise ValueError if one of these parameters, which cannot apply, has been changed from its default."""
-    for name in names:
-        value, default = getattr(estimator, name), getattr(type(estimator), name)
-        if isinstance(value, np.ndarray | pd.Index | pd.Series) or value != default:
-            raise ValueError(f"{name}={value!r} has no effect {when}. Leave it at its default, {default!r}.")
+@dataclass_transform(kw_only_default=True)
+def estimator(cls: Class) -> Class:
+    """Make the class a dataclass, whose fields are its keyword parameters, and complete its help."""
+    borrowed = {name: value for name, value in vars(cls).items() if isinstance(value, _SameAs)}
+    for name, (owner, changes) in borrowed.items():
+        field = owner.__dataclass_fields__[name]
+        setattr(cls, name, parameter(changes.get("default", field.default), field.metadata["kind"]))
+    owners = dict.fromkeys(owner for owner, _ in borrowed.values())
+    dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+    return documented(ARGUMENTS, *owners)(cls)
 
 
 def to_json(value: Any) -> Any:

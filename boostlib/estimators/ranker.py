@@ -8,9 +8,8 @@ from boostlib.arrays import Array, Floats, Matrix
 from boostlib.binning.schema import as_table, labels_of
 from boostlib.boosting.output import Numbers, Output
 from boostlib.estimators.evaluation import Function, OwnMetric
-from boostlib.estimators.help import estimator
 from boostlib.estimators.newton_base import NewtonBoost
-from boostlib.estimators.parameters import FLAG, one_of, parameter
+from boostlib.estimators.parameters import estimator
 from boostlib.estimators.validation import (
     Data,
     Given,
@@ -25,6 +24,7 @@ from boostlib.model_selection import RowGroups
 from boostlib.objectives.base import Objective, unwrapped
 from boostlib.objectives.metrics import Metric, metrics_for, with_default
 from boostlib.objectives.registry import objective_for
+from boostlib.parameters import FLAG, one_of, parameter
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 

@@ -15,21 +15,9 @@ from boostlib.boosting.fitted import Fitted
 from boostlib.boosting.output import Calibration, Classes, Numbers, Output
 from boostlib.boosting.state import new_seed
 from boostlib.estimators.base import METHOD, WANTS_GROUPS, Estimator
-from boostlib.estimators.help import estimator
-from boostlib.estimators.parameters import (
-    CALIBRATE,
-    CLASS_WEIGHT,
-    LEAF_SIZE,
-    NONE,
-    NOT_NEGATIVE,
-    integer,
-    number,
-    one_of,
-    parameter,
-    rows_of,
-    share,
-)
+from boostlib.estimators.parameters import CALIBRATE, CLASS_WEIGHT, LEAF_SIZE, estimator, rows_of
 from boostlib.estimators.validation import Data, Given
+from boostlib.parameters import NONE, NOT_NEGATIVE, integer, number, one_of, parameter, share
 from boostlib.prediction.ensemble import Forest, Sum
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads

@@ -103,7 +103,7 @@ class Adapter:
         raise NotImplementedError
 
 
-class Booster(Adapter):
+class BoosterAdapter(Adapter):
     """boostlib's GBDT, AdaBoost and second-order models."""
 
     def fit(self, model: Any, data: FitData, timer: RoundTimer) -> int:
@@ -117,7 +117,7 @@ class Booster(Adapter):
         return (stage for m, stage in enumerate(stages, 1) if m in rounds)
 
 
-class AutoBoost(Adapter):
+class AutoBoostAdapter(Adapter):
     """AutoBoost's trees are a model only when all are there, so it counts as one round."""
 
     def fit(self, model: Any, data: FitData, timer: RoundTimer) -> int:

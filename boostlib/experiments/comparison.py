@@ -9,13 +9,13 @@ import joblib
 
 from boostlib.datasets import Dataset
 from boostlib.datasets.images import submission_csv
-from boostlib.estimators.parameters import FLAG
 from boostlib.experiments import tables
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import TITLES, unknown
 from boostlib.experiments.published import published_grid
 from boostlib.experiments.records import Record, unpack
 from boostlib.experiments.training import check, train
+from boostlib.parameters import FLAG
 
 QUICK_ROWS = 2000
 QUICK_ROUNDS = {"gbdt": 10, "adaboost": 20, "newton": 10, "vector": 50}

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from boostlib.datasets import Dataset
-from boostlib.estimators.parameters import FLAG, NONE, POSITIVE, Kind, check_kinds, integer, number, parameter
 from boostlib.experiments.adapters import Adapter
 from boostlib.experiments.models import adapter_of, new_model, peer_version, with_settings
 from boostlib.experiments.records import software
 from boostlib.model_selection import folds, hold_out
+from boostlib.parameters import FLAG, NONE, POSITIVE, Kind, check_kinds, integer, number, parameter
 
 
 @dataclass(frozen=True)

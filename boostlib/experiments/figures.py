@@ -16,6 +16,7 @@ from boostlib.datasets import Dataset
 from boostlib.experiments.records import Record, labels_and_predictions
 from boostlib.experiments.tables import error_interval, title
 from boostlib.experiments.wording import labels
+from boostlib.help import documented
 from boostlib.workbook import COLOURS, FAMILIES, panel, panels
 from boostlib.workbook.plots import some_panels
 
@@ -58,18 +59,15 @@ def errors(records: Sequence[Record]) -> None:
     ax.set(xlim=(0, None), ylim=(len(records) - 0.5, -0.5))
 
 
+@documented()
 def learning_curves(records: Sequence[Record], metric: str, labels: Sequence[str] | None = None) -> None:
     """Draw each record's score by round and by second of training, in a new Matplotlib figure.
 
-    Parameters
-    ----------
-    records : sequence of dict
-        Records, as from `read_records` or `published_records`.
-    metric : str
-        One of the records' curves: ``"validation_"`` or ``"test_"``, followed by ``"error"``, ``"log_loss"``,
-        ``"rmse"`` or ``"mae"``.
-    labels : sequence of str, default=None
-        A name for each record. By default a curve has its model's name and colour.
+    Parameters:
+        records (sequence of dict): Records, as from `read_records` or `published_records`.
+        metric (str): One of the records' curves: ``"validation_"`` or ``"test_"``, followed by ``"error"``,
+            ``"log_loss"``, ``"rmse"`` or ``"mae"``.
+        labels (sequence of str): A name for each record. By default a curve has its model's name and colour.
     """
     by_round, by_second = panels(2, height=3.4, sharey=True)
     for place, record in enumerate(records):

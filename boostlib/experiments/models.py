@@ -16,8 +16,8 @@ import boostlib
 from boostlib.datasets.dataset import Features, as_floats
 from boostlib.experiments.adapters import (
     Adapter,
-    AutoBoost,
-    Booster,
+    AutoBoostAdapter,
+    BoosterAdapter,
     CatBoost,
     LightGBM,
     ScikitLearn,
@@ -44,7 +44,7 @@ _PREFIXES = {"gbdt": "GBDT", "adaboost": "AdaBoost", "newton": "NewtonBoost", "a
 
 
 def adapter_of(name: str) -> Adapter:
-    return PEERS.get(name) or (AutoBoost() if name == "auto" else Booster())
+    return PEERS.get(name) or (AutoBoostAdapter() if name == "auto" else BoosterAdapter())
 
 
 def new_model(name: str, task: str) -> Any:

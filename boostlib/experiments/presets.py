@@ -1,37 +1,14 @@
 """Unfitted classifiers whose settings were chosen on a validation split of MNIST. Chapters 15 and 17."""
 
-from collections.abc import Callable
-from inspect import cleandoc
-from typing import TypeVar
-
 from boostlib import AdaBoostClassifier, NewtonBoostClassifier
 from boostlib.experiments.augmentation.image_boosting import StrokeBoostClassifier
 from boostlib.experiments.augmentation.jitter import JitterBoostClassifier
+from boostlib.help import documented
 
-Preset = TypeVar("Preset", bound=Callable[..., object])
-_HELP = """
-
-Parameters
-----------
-random_state : int, default=0
-    Seeds the model's random draws.
-
-Returns
--------
-{}
-    The unfitted model. Change a setting with `set_params`.
-"""
+_SEED = "random_state (int): Seeds the model's random draws. Change any other setting with `set_params`."
 
 
-def _preset(function: Preset) -> Preset:
-    """Add the help that all presets share."""
-    function.__doc__ = cleandoc(function.__doc__ or "") + _HELP.format(
-        function.__annotations__["return"].__name__
-    )
-    return function
-
-
-@_preset
+@documented(_SEED)
 def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:
     """One tree a round with a weight for every class, on coarse bins and small samples of rows and features.
 
@@ -56,14 +33,14 @@ def vector_leaves(random_state: int = 0) -> NewtonBoostClassifier:
     )
 
 
-@_preset
+@documented(_SEED)
 def jittered_leaves(random_state: int = 0) -> JitterBoostClassifier:
     """Vector leaves on the rows and on copies that vary as their neighbours do. It takes any feature matrix."""
     model = JitterBoostClassifier(**vector_leaves(random_state).get_params())
     return model.set_params(n_estimators=1000, learning_rate=0.4, subsample=0.12, copies=6)
 
 
-@_preset
+@documented(_SEED)
 def stroke_leaves(random_state: int = 0) -> StrokeBoostClassifier:
     """Vector leaves on the stroke features of square images of handwriting, given as rows of pixels."""
     model = StrokeBoostClassifier(**vector_leaves(random_state).get_params())
@@ -71,7 +48,7 @@ def stroke_leaves(random_state: int = 0) -> StrokeBoostClassifier:
     return model.set_params(tilt=0.15, copies=2, subsample=0.03)
 
 
-@_preset
+@documented(_SEED)
 def real_votes(random_state: int = 0) -> AdaBoostClassifier:
     """AdaBoost.MH on trees of depth 7, with coarse bins and a few features at each node. It takes any matrix."""
     return AdaBoostClassifier(

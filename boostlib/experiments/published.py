@@ -28,6 +28,7 @@ from boostlib.experiments.scores import loss_of
 from boostlib.experiments.sweeps.grid import Grid, read_grid
 from boostlib.experiments.sweeps.search import Search, Trial
 from boostlib.experiments.training import check, retrain, rounded, train
+from boostlib.help import documented
 from boostlib.resources import resource
 
 GRIDS = resource("notebooks/experiments/published")
@@ -65,18 +66,15 @@ def published_grid(name: str) -> Grid:
     return read_grid(GRIDS / f"{name}.toml")
 
 
+@documented()
 def published_records(name: str) -> list[Record]:
     """Read a set of the records that ship with boostlib.
 
-    Parameters
-    ----------
-    name : str
-        The set, such as ``"comparison"``. docs/experiments.md lists them.
+    Parameters:
+        name (str): The set, such as ``"comparison"``. docs/experiments.md lists them.
 
-    Returns
-    -------
-    list of dict
-        The records, in the order of the set's grid.
+    Returns:
+        list of dict: The records, in the order of the set's grid.
     """
     return [read_record(path) for path in plan(published_grid(name))]
 

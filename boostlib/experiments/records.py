@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 from boostlib.files import naming_file, write_atomically
+from boostlib.help import documented
 
 Record = dict[str, Any]
 VERSION = 1
@@ -68,18 +69,15 @@ def read_record(path: Path) -> Record:
     return record
 
 
+@documented()
 def read_records(folder: str | os.PathLike[str]) -> list[Record]:
     """Read the records of a run or a sweep whole, as `tables` and `figures` take them.
 
-    Parameters
-    ----------
-    folder : str or path
-        The folder to search, with its subfolders. Those named ``superseded`` are skipped.
+    Parameters:
+        folder (str or path): The folder to search, with its subfolders. Those named ``superseded`` are skipped.
 
-    Returns
-    -------
-    list of dict
-        The records, in the order of their paths. docs/experiments.md lists their fields.
+    Returns:
+        list of dict: The records, in the order of their paths. docs/experiments.md lists their fields.
     """
     paths = sorted(Path(folder).rglob("*.json"))
     paths = [path for path in paths if SUPERSEDED not in path.relative_to(folder).parts]
@@ -94,18 +92,16 @@ def _is_saved_model(path: Path) -> bool:
     return path.name == MODEL_FILE and any(path.with_name(name).is_dir() for name in ("records", "points"))
 
 
+@documented()
 def load_records(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """Read the records of a run or a sweep into one table.
 
-    Parameters
-    ----------
-    folder : str or path
-        The folder to search, as in `read_records`.
+    Parameters:
+        folder (str or path): The folder to search, as in `read_records`.
 
-    Returns
-    -------
-    pandas.DataFrame
-        A row for each record, with its parameters, metrics, sizes and times, and checksums of its data and code.
+    Returns:
+        pandas.DataFrame: A row for each record, with its parameters, metrics, sizes and times, and checksums of its
+            data and code.
     """
     return as_frame(read_records(folder))
 
@@ -139,18 +135,16 @@ def unpack(text: str) -> np.ndarray:
     return np.frombuffer(zlib.decompress(base64.b64decode(content)), dtype)
 
 
+@documented()
 def labels_and_predictions(record: Record) -> tuple[np.ndarray, np.ndarray]:
     """Unpack the truth and the prediction for each test row.
 
-    Parameters
-    ----------
-    record : dict
-        A record whose test rows were scored.
+    Parameters:
+        record (dict): A record whose test rows were scored.
 
-    Returns
-    -------
-    labels, predictions : ndarray of shape (n_test_rows,)
-        Numbers in regression. A class is its position in ``record["data"]["classes"]``.
+    Returns:
+        labels, predictions (ndarray of shape (n_test_rows,)): Numbers in regression. A class is its position in
+            ``record["data"]["classes"]``.
     """
     if "test" not in record:
         raise ValueError("This record has no test predictions. Set score_test = true for the final settings.")

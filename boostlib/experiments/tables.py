@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 from boostlib.experiments.models import TITLES
 from boostlib.experiments.records import Record, labels_and_predictions
+from boostlib.help import documented
 from boostlib.io.delimited import guarded
 
 
@@ -24,18 +25,16 @@ def describe(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
+@documented()
 def summary(records: Sequence[Record]) -> pd.DataFrame:
     """Tabulate each model's test scores, size and times.
 
-    Parameters
-    ----------
-    records : sequence of dict
-        Records whose test rows were scored, as from `read_records` or `published_records`.
+    Parameters:
+        records (sequence of dict): Records whose test rows were scored, as from `read_records` or
+            `published_records`.
 
-    Returns
-    -------
-    pandas.DataFrame
-        A row of text for each record. An error comes with its 95% interval.
+    Returns:
+        pandas.DataFrame: A row of text for each record. An error comes with its 95% interval.
     """
     rows = []
     for record in records:
@@ -61,19 +60,16 @@ def error_interval(record: Record) -> tuple[float, float]:
     return tuple(binomtest(int((y != predicted).sum()), len(y)).proportion_ci(method="wilson"))
 
 
+@documented()
 def paired_tests(records: Sequence[Record]) -> pd.DataFrame:
     """Test whether either of each pair of classifiers makes more of the mistakes that they do not share.
 
-    Parameters
-    ----------
-    records : sequence of dict
-        Records of classifiers that were scored on the same test rows.
+    Parameters:
+        records (sequence of dict): Records of classifiers that were scored on the same test rows.
 
-    Returns
-    -------
-    pandas.DataFrame
-        For each pair, the numbers of rows that only one and that both get wrong, and the p-value of McNemar's
-        exact test.
+    Returns:
+        pandas.DataFrame: For each pair, the numbers of rows that only one and that both get wrong, and the p-value of
+            McNemar's exact test.
     """
     if len({record["data"]["checksum"] for record in records}) > 1:
         raise ValueError("A paired test needs records of the same data.")

@@ -20,13 +20,14 @@ from boostlib.arrays import Array, Floats
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import Features, take
 from boostlib.datasets.targets import MAX_CLASSES
-from boostlib.estimators.parameters import integer
 from boostlib.experiments import scores
-from boostlib.experiments.adapters import Booster, FitData, RoundTimer
+from boostlib.experiments.adapters import BoosterAdapter, FitData, RoundTimer
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import PEERS, as_input, for_categories
 from boostlib.experiments.records import VERSION, Record, pack
+from boostlib.help import documented
 from boostlib.model_selection import stretches
+from boostlib.parameters import integer
 
 FINGERPRINT_ROUNDS = 10
 _TEST_BLOCKS = 50
@@ -125,7 +126,7 @@ def fit_and_score(
             "cpu_seconds": rounded(cpu_seconds),
             **({"cut_at": timer.cut_at} if timer.cut_at else {}),
         },
-        "fingerprint": _fingerprint(model) if isinstance(adapter, Booster) and tree_sizes else None,
+        "fingerprint": _fingerprint(model) if isinstance(adapter, BoosterAdapter) and tree_sizes else None,
         "curves": {
             "round": rounds,
             "seconds": [rounded(timer.seconds[m]) for m in rounds],
@@ -212,21 +213,17 @@ class _Scorer:
         return probabilities, self.seen[output.argmax(axis=1) if labels is None else labels]
 
 
+@documented()
 def retrain_fingerprint(record: Record, dataset: Dataset) -> str | None:
     """Retrain the first ten rounds of a record's model, to tell whether today's code still grows those trees.
 
-    Parameters
-    ----------
-    record : dict
-        A record, as from `read_records` or `published_records`.
-    dataset : Dataset
-        The data that the record's model was trained on, from `boostlib.datasets.load_dataset`.
+    Parameters:
+        record (dict): A record, as from `read_records` or `published_records`.
+        dataset (Dataset): The data that the record's model was trained on, from `boostlib.datasets.load_dataset`.
 
-    Returns
-    -------
-    str or None
-        A checksum of the trees, which equals ``record["fingerprint"]`` unless the record is stale.
-        None for the models that have no fingerprint: the peers, AutoBoost and linear boosters.
+    Returns:
+        str or None: A checksum of the trees, which equals ``record["fingerprint"]`` unless the record is stale. None
+            for the models that have no fingerprint: the peers, AutoBoost and linear boosters.
     """
     if record["fingerprint"] is None:
         return None

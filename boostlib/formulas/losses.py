@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from boostlib.arrays import Array, Floats, Real
 from boostlib.formulas.averages import weighted_mean, weighted_quantile
 from boostlib.formulas.elementary import complement, exp, log, sigmoid, softmax
+from boostlib.help import documented
 from boostlib.runtime.compilation import jitable
 
 # How a raw score F stands for a prediction. The score is link(prediction).
@@ -308,24 +309,16 @@ class SoftmaxLoss:
         return scores - scores.mean()
 
 
+@documented()
 def check_derivatives(loss: Loss, y: ArrayLike, F: ArrayLike, tolerance: float = 1e-5) -> None:
-    """Check a loss's gradient and Hessian against central differences.
+    """Check a loss's gradient and Hessian against central differences. If either is wrong, raise ValueError.
 
-    Parameters
-    ----------
-    loss : object
-        Has the methods `loss(y, F)` and `derivatives(y, F)`, like a loss that you would train with.
-    y : array-like of shape (n,)
-        Targets.
-    F : array-like of shape (n,)
-        Raw scores at which to check. Choose scores of the size that training will meet, away from any kink.
-    tolerance : float, default=1e-5
-        The largest error that passes, relative to the largest derivative.
-
-    Raises
-    ------
-    ValueError
-        If the gradient or the Hessian is wrong. The message gives the worst row. Otherwise None is returned.
+    Parameters:
+        loss (object): Has the methods `loss(y, F)` and `derivatives(y, F)`, like a loss that you would train with.
+        y (array-like of shape (n,)): Targets.
+        F (array-like of shape (n,)): Raw scores at which to check. Choose scores of the size that training will meet,
+            away from any kink.
+        tolerance (float): The largest error that passes, relative to the largest derivative.
     """
     y, F = np.asarray(y), np.asarray(F, dtype=np.float64)
     if y.ndim != 1 or y.shape != F.shape or not len(y):

@@ -5,15 +5,14 @@ The libraries are handed open files, so a path is never taken for an address or 
 
 import bz2
 import gzip
-import inspect
 import lzma
 import zipfile
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from urllib.parse import unquote
 from xml.etree.ElementTree import ParseError
 
@@ -24,15 +23,15 @@ import pyarrow.json
 import pyarrow.parquet
 from python_calamine import CalamineError
 
+from boostlib.help import documented
 from boostlib.io.delimited import read_delimited
 from boostlib.io.layout import Hints, RawTable, check_size, named_table
 from boostlib.io.workbooks import read_workbook
+from boostlib.parameters import FLAG, NONE, Kind, check_kinds, one_of, parameter
 from boostlib.parsing.cells import RawColumn
 from boostlib.parsing.dates import ORDERS
 from boostlib.parsing.reading import are_texts
 from boostlib.spelling import fold, tidy
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 MAX_BYTES = 1_000_000_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -64,58 +63,38 @@ _DAMAGE = (
 )
 
 
-def option(default: Any, expected: str, accepts: Callable[[Any], bool]) -> Any:
-    """Declare a field of `TableOptions`, with a test of its value and the words for what passes."""
-    return field(default=default, metadata={"expected": expected, "accepts": accepts})
+TEXT = Kind("text", lambda value: isinstance(value, str)) | NONE
+TEXTS = Kind("a list of texts", are_texts)
 
 
-def is_optional_text(value: object) -> bool:
-    return isinstance(value, str | None)
-
-
+@documented()
 @dataclass(frozen=True)
 class TableOptions:
     """What a table's file cannot say for itself.
 
-    drop : list of str, default=()
-        Columns to leave out.
-    text : list of str, default=()
-        Columns to read as categories, even if they look like numbers or hold marks such as NA.
-    decimal : {".", ","}, default=None
-        The decimal mark. Needed only if the file does not settle it, as when all numbers look like 1,234.
-    encoding : str, default=None
-        The encoding of a text file, such as "cp1252". None means UTF-8: no encoding is guessed.
-    sheet : str, default=None
-        A workbook's sheet. Needed only if several could hold the table.
-    header : bool, default=None
-        Whether the first row names the columns. Needed only if it could also be data. Without a header, the
-        columns are named "1", "2" and so on.
-    dates : {"dmy", "mdy", "ymd"}, default=None
-        The order of day, month and year. Needed only if no date settles it, as when all look like 01/02/2024.
-    missing : list of str, default=()
-        Further marks for a missing value in any column, such as "unknown" or "-999".
+    Parameters:
+        drop: Columns to leave out.
+        text: Columns to read as categories, even if they look like numbers or hold marks such as NA.
+        decimal: The decimal mark. Needed only if the file does not settle it, as when all numbers look like 1,234.
+        encoding: The encoding of a text file, such as "cp1252". None means UTF-8: no encoding is guessed.
+        sheet: A workbook's sheet. Needed only if several could hold the table.
+        header: Whether the first row names the columns. Needed only if it could also be data. Without a header, the
+            columns are named "1", "2" and so on.
+        dates: The order of day, month and year. Needed only if no date settles it, as when all look like 01/02/2024.
+        missing: Further marks for a missing value in any column, such as "unknown" or "-999".
     """
 
-    drop: Sequence[str] = option((), "a list of column names", are_texts)
-    text: Sequence[str] = option((), "a list of column names", are_texts)
-    decimal: str | None = option(None, "'.' or ','", lambda value: value in (None, ".", ","))
-    encoding: str | None = option(None, "a name such as 'cp1252'", is_optional_text)
-    sheet: str | None = option(None, "a sheet's name in quotes", is_optional_text)
-    header: bool | None = option(None, "true or false", lambda value: isinstance(value, bool | None))
-    dates: str | None = option(None, "'dmy', 'mdy' or 'ymd'", lambda value: value in (None, *ORDERS))
-    missing: Sequence[str] = option((), "a list of texts in quotes", are_texts)
+    drop: Sequence[str] = parameter((), TEXTS)
+    text: Sequence[str] = parameter((), TEXTS)
+    decimal: str | None = parameter(None, one_of(".", ",") | NONE)
+    encoding: str | None = parameter(None, TEXT)
+    sheet: str | None = parameter(None, TEXT)
+    header: bool | None = parameter(None, FLAG | NONE)
+    dates: str | None = parameter(None, one_of(*ORDERS) | NONE)
+    missing: Sequence[str] = parameter((), TEXTS)
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            if not each.metadata["accepts"](value := getattr(self, each.name)):
-                raise ValueError(f"{each.name} must be {each.metadata['expected']}, not {value!r}.")
-
-
-def with_option_help(function: Function) -> Function:
-    """Replace `{options}` in the function's docstring by the descriptions in that of `TableOptions`."""
-    descriptions = (inspect.getdoc(TableOptions) or "").partition("\n\n")[2]
-    function.__doc__ = (inspect.getdoc(function) or "").replace("{options}", descriptions)
-    return function
+        check_kinds(self, "a table")
 
 
 def read_raw(path: Path, known: Collection[str], options: TableOptions, for_model: bool = False) -> RawTable:

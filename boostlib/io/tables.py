@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boostlib.binning.schema import Column
-from boostlib.io.files import TableOptions, read_raw, with_option_help
+from boostlib.help import documented
+from boostlib.io.files import TableOptions, read_raw
 from boostlib.io.layout import RawTable, refuse_sums
 from boostlib.parsing.cells import MISSING, RawColumn
 from boostlib.parsing.columns import ColumnParser, Parsed, Reading
@@ -21,30 +22,19 @@ from boostlib.parsing.reading import TableReading, names_by_position, parse_colu
 from boostlib.spelling import Matcher
 
 
-@with_option_help
+@documented(TableOptions)
 def read_table(
     path: str | os.PathLike[str], *, like: TableReading | None = None, **options: Any
 ) -> pd.DataFrame:
     """Read a table's file as numbers, booleans, dates, times and categories.
 
-    Parameters
-    ----------
-    path : str or path
-        CSV or other text, perhaps compressed; a workbook; Parquet; Feather; or JSON lines.
-    like : dict, default=None
-        A data set's `reading`, or a model's `reading_`. The frame then has that table's features, each read as
-        it was there, and keeps its empty rows. `drop` and `text` do not apply.
-    **options
-        The keywords below.
+    Parameters:
+        path (str or path): CSV or other text, perhaps compressed; a workbook; Parquet; Feather; or JSON lines.
+        like (dict): A data set's `reading`, or a model's `reading_`. The frame then has that table's features, each
+            read as it was there, and keeps its empty rows. `drop` and `text` do not apply.
 
-    Returns
-    -------
-    pandas.DataFrame
-        The table, indexed by the line on which each row starts.
-
-    Other Parameters
-    ----------------
-    {options}
+    Returns:
+        pandas.DataFrame: The table, indexed by the line on which each row starts.
     """
     file, settings = Path(path).expanduser(), TableOptions(**options)
     with naming(file):

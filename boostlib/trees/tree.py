@@ -7,6 +7,7 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats, readable
 from boostlib.binning.schema import Schema, as_pandas, as_table, labels_of
+from boostlib.help import documented
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.threads import Threads
 from boostlib.trees import display
@@ -25,30 +26,23 @@ def _keep_leaves(left: Array, value: Floats) -> bool:
     return is_finite
 
 
+@documented()
 class Tree(TreeStructure):
     """A fitted tree, which can predict and show itself. As a cell's last line it shows its top levels.
 
     Its arrays are read-only, and have an entry for each node. Nodes are numbered level by level from the root, 0.
 
-    Attributes
-    ----------
-    feature, threshold, left
-        A row at node i goes to node left[i] if x[feature[i]] ≤ threshold[i], and otherwise to left[i] + 1.
-        At a leaf, feature and left are −1.
-    missing_left
-        Whether a missing value goes left.
-    value
-        A row for each node: what a leaf adds to the scores, the learning rate included, and 0 at a split.
-    cover
-        The sum of the weighted Hessians of the node's training rows.
-    gain, strength
-        What each split gains, without the paper's ½, and the square root of that.
-    sets, set_starts
-        The categories that go left, as bits. `categories(node)` lists them.
-    columns
-        The names, kinds and categories of the columns of X.
-    leaves, n_leaves, depths, depth
-        The leaves' numbers and how many there are, each node's depth, and the greatest.
+    Attributes:
+        feature, threshold, left: A row at node i goes to node left[i] if x[feature[i]] ≤ threshold[i], and otherwise
+            to left[i] + 1. At a leaf, feature and left are −1.
+        missing_left: Whether a missing value goes left.
+        value: A row for each node: what a leaf adds to the scores, the learning rate included, and 0 at a split.
+        cover: The sum of the weighted Hessians of the node's training rows.
+        gain, strength: What each split gains, without the paper's ½, and the square root of that.
+        sets, set_starts: The categories that go left, as bits. `categories(node)` lists them.
+        columns: The names, kinds and categories of the columns of X.
+        leaves, n_leaves, depths, depth: The leaves' numbers and how many there are, each node's depth, and the
+            greatest.
     """
 
     @classmethod

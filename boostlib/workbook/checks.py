@@ -6,56 +6,36 @@
 
 import math
 import numbers
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from boostlib.help import documented
 from boostlib.workbook.display import DIGITS, LISTED, summary
 from boostlib.workbook.verdicts import confirm, lapse
 
 RTOL = 1e-9
 ATOL = 1e-12
 
-Check = TypeVar("Check", bound=Callable[..., None])
-_PARAMETERS = {
-    "what": """what : str
-        Names the comparison in the line that is shown.""",
-    "numbers": """expected : number, text or array-like
-        The value by an independent route. The shapes must be equal, and NaN always raises AssertionError.
-    rtol, atol : float, default=1e-9 and 1e-12
-        Two entries agree if they differ by at most atol + rtol·|expected|. Integers, fractions and text are
-        compared exactly unless a tolerance is given.
-    digits : int, default=6
-        How many significant digits are shown.""",
-    "statement": """text : str
-        The statement, in words.
-    condition : bool or array-like of bool
-        Whether it holds. In an array, every entry must be true.""",
-}
 
-
-def _documented(function: Check) -> Check:
-    """Fill the docstring's fields, such as {what}, with the descriptions that several checks have in common."""
-    function.__doc__ = (function.__doc__ or "").format(**_PARAMETERS)
-    return function
-
-
-@_documented
+@documented()
 def check(
     what: str, got: Any, expected: Any, *, rtol: float = RTOL, atol: float = ATOL, digits: int = DIGITS
 ) -> None:
     """Assert that two values agree in every entry.
 
-    Parameters
-    ----------
-    {what}
-    got : number, text or array-like
-        The value to test. Put the more precise side here: where both agree to `digits`, only this one is shown.
-    {numbers}
+    Parameters:
+        what (str): Names the comparison in the line that is shown.
+        got (number, text or array-like): The value to test. Put the more precise side here: where both agree to
+            `digits`, only this one is shown.
+        expected (number, text or array-like): The value by an independent route. The shapes must be equal, and NaN
+            always raises AssertionError.
+        rtol, atol (float): Two entries agree if they differ by at most atol + rtol·|expected|. Integers, fractions
+            and text are compared exactly unless a tolerance is given.
+        digits (int): How many significant digits are shown.
     """
     pair = _compare(what, got, expected, rtol, atol, digits)
     if not pair.close.all():
@@ -63,15 +43,12 @@ def check(
     confirm("checked", what, f"{pair.agreement()}{pair.tolerance}")
 
 
-@_documented
+@documented(check)
 def check_identity(what: str, got: Any, expected: Any) -> None:
     """Assert that SymPy reduces the difference of two expressions to zero.
 
-    Parameters
-    ----------
-    {what}
-    got, expected : SymPy expression, matrix or list
-        The two sides of the identity.
+    Parameters:
+        got, expected (SymPy expression, matrix or list): The two sides of the identity.
     """
     difference = _symbolic_difference(what, got, expected)
     if any(entry != 0 for entry in difference):
@@ -79,29 +56,25 @@ def check_identity(what: str, got: Any, expected: Any) -> None:
     confirm("proved", what, f"both sides are identically {_written(_entries(expected))}")
 
 
-@_documented
+@documented()
 def check_that(text: str, condition: Any) -> None:
     """Assert something that no setting may change, such as a proved bound.
 
-    Parameters
-    ----------
-    {statement}
+    Parameters:
+        text (str): The statement, in words.
+        condition (bool or array-like of bool): Whether it holds. In an array, every entry must be true.
     """
     if failures := _failures(text, condition):
         raise AssertionError(f"{text}: {failures}")
     confirm("checked", text)
 
 
-@_documented
+@documented(check)
 def check_example(what: str, got: Any, expected: Any, **tolerances: Any) -> None:
     """`check` what holds only with the stored settings. If it fails, a reader gets a note and not an error.
 
-    Parameters
-    ----------
-    {what}
-    got : number, text or array-like
-        The value to test, such as a number that the text works out by hand.
-    {numbers}
+    Parameters:
+        got (number, text or array-like): The value to test, such as a number that the text works out by hand.
     """
     try:
         check(what, got, expected, **tolerances)
@@ -109,32 +82,23 @@ def check_example(what: str, got: Any, expected: Any, **tolerances: Any) -> None
         lapse(f"With these settings, the example comes out differently: {what}.", str(error))
 
 
-@_documented
+@documented(check_that)
 def claim(text: str, condition: Any) -> None:
-    """State what was measured with the stored settings. If it fails, a reader gets a note and not an error.
-
-    Parameters
-    ----------
-    {statement}
-    """
+    """State what was measured with the stored settings. If it fails, a reader gets a note and not an error."""
     if failures := _failures(text, condition):
         lapse(f"With these settings, this no longer holds: {text}.", f"It is {failures}.")
     else:
         confirm("measured", text)
 
 
-@_documented
+@documented(check)
 def reject(
     what: str, wrong: Any, expected: Any, *, rtol: float = RTOL, atol: float = ATOL, digits: int = DIGITS
 ) -> None:
     """Show that `check` would fail on a wrong form. If it would pass, a reader gets a note and not an error.
 
-    Parameters
-    ----------
-    {what}
-    wrong : number, text or array-like
-        What the wrong form gives.
-    {numbers}
+    Parameters:
+        wrong (number, text or array-like): What the wrong form gives.
     """
     pair = _compare(what, wrong, expected, rtol, atol, digits)
     if pair.close.all():
@@ -144,15 +108,12 @@ def reject(
         confirm("ruled out", what, f"{pair.difference(digits)}{pair.tolerance}")
 
 
-@_documented
+@documented(check)
 def reject_identity(what: str, wrong: Any, expected: Any) -> None:
     """Assert that two expressions differ. That SymPy cannot simplify their difference is not enough.
 
-    Parameters
-    ----------
-    {what}
-    wrong, expected : SymPy expression, matrix or list
-        The wrong form, and the right one.
+    Parameters:
+        wrong, expected (SymPy expression, matrix or list): The wrong form, and the right one.
     """
     difference = _symbolic_difference(what, wrong, expected)
     if not any(entry.equals(0) is False for entry in difference):

@@ -16,6 +16,8 @@ from IPython import get_ipython
 from IPython.display import display
 from numpy.typing import NDArray
 
+from boostlib.help import documented
+
 DIGITS = 6
 DECIMALS = 12
 LISTED = 8  # longer arrays are summarised
@@ -63,19 +65,16 @@ _MATPLOTLIB = {
 }
 
 
+@documented()
 def number(value: float, digits: int = DIGITS, decimals: int = DECIMALS) -> str:
     """Write a number as text that rounding noise does not change, and never as -0.
 
-    Parameters
-    ----------
-    value : float
-        The number.
-    digits, decimals : int, default=6 and 12
-        The most significant digits, and the most places after the point.
+    Parameters:
+        value (float): The number.
+        digits, decimals (int): The most significant digits, and the most places after the point.
 
-    Returns
-    -------
-    str
+    Returns:
+        str: The number as text.
     """
     # Rounding first to a few more digits sends both neighbours of a tie, such as 0.1234565, the same way.
     settled = float(f"{value:.{digits + 3}g}")
@@ -123,16 +122,16 @@ def setup() -> None:
             plain_text.for_type(kind, lambda value, printer, _: printer.text(number(value)))
 
 
+@documented()
 def show(*definitions: Any) -> None:
     """Display the source of parts of boostlib.
 
     The output is Markdown, which every viewer highlights and which nbval compares: editing a function makes
     the chapters that show it stale. The plain-text form is its dotted name, which the book's index reads.
 
-    Parameters
-    ----------
-    *definitions : function, kernel, class, method or property
-        What to show. Anything that is defined outside boostlib raises ValueError.
+    Parameters:
+        definitions (function, kernel, class, method or property): What to show. Anything that is defined outside
+            boostlib raises ValueError.
     """
     for definition in definitions:
         plain: Any = definition.fget if isinstance(definition, property) else definition

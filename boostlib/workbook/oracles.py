@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
 
 from boostlib.arrays import Array, Floats
+from boostlib.help import documented
 
 
 class Split(NamedTuple):
@@ -63,21 +64,17 @@ def grow(X: Floats, g: Array, h: Array, depth: int, lam: Any = 0, min_child_weig
     return weights
 
 
+@documented()
 def derivative(f: Callable[[Any], Any], x: ArrayLike, order: int = 1) -> Any:
     """Differentiate an elementwise function by central differences.
 
-    Parameters
-    ----------
-    f : callable
-        The function.
-    x : float or array-like
-        Where to differentiate it.
-    order : {1, 2}, default=1
-        Which derivative. For a smooth function of ordinary size, the error is about 1e-10 or 1e-7.
+    Parameters:
+        f (callable): The function.
+        x (float or array-like): Where to differentiate it.
+        order ({1, 2}): Which derivative. For a smooth function of ordinary size, the error is about 1e-10 or 1e-7.
 
-    Returns
-    -------
-    float or ndarray, shaped like `x`
+    Returns:
+        float or ndarray: The derivative, shaped like `x`.
     """
     x = np.asarray(x, dtype=float)
     # Each step balances the error of the formula against that of rounding.
@@ -90,20 +87,17 @@ def derivative(f: Callable[[Any], Any], x: ArrayLike, order: int = 1) -> Any:
     raise ValueError(f"order must be 1 or 2, not {order!r}.")
 
 
+@documented()
 def jacobian(f: Callable[[Any], Any], x: ArrayLike) -> NDArray[np.float64]:
     """Differentiate a function in each entry of its argument in turn, by central differences.
 
-    Parameters
-    ----------
-    f : callable
-        Takes an array shaped like `x`.
-    x : array-like
-        Where to differentiate it.
+    Parameters:
+        f (callable): Takes an array shaped like `x`.
+        x (array-like): Where to differentiate it.
 
-    Returns
-    -------
-    ndarray of shape `f(x).shape + x.shape`
-        For a scalar `f` this is its gradient, and for a gradient it is the Hessian.
+    Returns:
+        ndarray: Its shape is `f(x).shape + x.shape`. For a scalar `f` this is its gradient, and for a gradient it is
+            the Hessian.
     """
     point = np.asarray(x, dtype=float)
 
@@ -114,20 +108,16 @@ def jacobian(f: Callable[[Any], Any], x: ArrayLike) -> NDArray[np.float64]:
     return partials.reshape(partials.shape[:-1] + point.shape)
 
 
+@documented()
 def minimise(f: Callable[[float], Any], low: float = -10.0, high: float = 10.0) -> float:
     """Find where a function of one number is least.
 
-    Parameters
-    ----------
-    f : callable
-        The function, which must have a single valley.
-    low, high : float, default=-10 and 10
-        The interval to search.
+    Parameters:
+        f (callable): The function, which must have a single valley.
+        low, high (float): The interval to search.
 
-    Returns
-    -------
-    float
-        The minimiser, to about 1e-7 if the valley is smooth.
+    Returns:
+        float: The minimiser, to about 1e-7 if the valley is smooth.
     """
     result = minimize_scalar(f, bounds=(low, high), method="bounded", options={"xatol": 1e-12})
     if not result.success:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from boostlib.help import documented
 from boostlib.workbook.display import FAMILIES, GREY, INK
 
 Item = TypeVar("Item")
@@ -17,41 +18,32 @@ Item = TypeVar("Item")
 _NEUTRALS = [{"color": colour, "linestyle": dash} for dash in (":", "-", "--") for colour in (INK, GREY)]
 
 
+@documented()
 def panel(*, width: float = 6.4, height: float = 3.4, **settings: Any) -> Axes:
     """Start a figure with one panel.
 
-    Parameters
-    ----------
-    width, height : float, default=6.4 and 3.4
-        Its size in inches.
-    **settings
-        Passed to `Axes.set`, such as `title` or `yscale`.
+    Parameters:
+        width, height (float): Its size in inches.
+        settings: Passed to `Axes.set`, such as `title` or `yscale`.
 
-    Returns
-    -------
-    matplotlib.axes.Axes
+    Returns:
+        matplotlib.axes.Axes: The axes that were drawn on.
     """
     return plt.figure(figsize=(width, height)).add_subplot(**settings)
 
 
+@documented()
 def panels(columns: int, rows: int = 1, *, height: float = 3.0, **sharing: Any) -> list[Axes]:
     """Start a page-wide figure with a grid of panels.
 
-    Parameters
-    ----------
-    columns : int
-        Panels side by side.
-    rows : int, default=1
-        Panels above each other.
-    height : float, default=3.0
-        The height of each row, in inches.
-    **sharing
-        `sharex` or `sharey`, as in `pyplot.subplots`.
+    Parameters:
+        columns (int): Panels side by side.
+        rows (int): Panels above each other.
+        height (float): The height of each row, in inches.
+        sharing: `sharex` or `sharey`, as in `pyplot.subplots`.
 
-    Returns
-    -------
-    list of matplotlib.axes.Axes
-        The panels in reading order.
+    Returns:
+        list of matplotlib.axes.Axes: The panels in reading order.
     """
     _, grid = plt.subplots(rows, columns, figsize=(8.0, height * rows), squeeze=False, **sharing)
     return list(grid.flat)
@@ -104,6 +96,7 @@ def over_rounds(lines: Mapping[str, Any], ylabel: str, ax: Axes | None = None, *
     ax.xaxis.set_major_formatter("{x:g}")
 
 
+@documented()
 def curves(
     x: ArrayLike,
     lines: Mapping[str, ArrayLike],
@@ -116,20 +109,14 @@ def curves(
 ) -> None:
     """Draw labelled lines, with a legend if there are several.
 
-    Parameters
-    ----------
-    x : array-like
-        The positions, the same for all lines.
-    lines : mapping of str to array-like
-        Each line's label and heights. A label that is in `FAMILIES` gets that family's style.
-    xlabel, ylabel : str
-        The labels of the axes.
-    ax : Axes, default=None
-        Where to draw. None starts a new figure.
-    marker : str, default=None
-        A Matplotlib marker for every point, such as "o".
-    **settings
-        Passed to `Axes.set`, such as `title` or `yscale`.
+    Parameters:
+        x (array-like): The positions, the same for all lines.
+        lines (mapping of str to array-like): Each line's label and heights. A label that is in `FAMILIES` gets that
+            family's style.
+        xlabel, ylabel (str): The labels of the axes.
+        ax (Axes): Where to draw. None starts a new figure.
+        marker (str): A Matplotlib marker for every point, such as "o".
+        settings: Passed to `Axes.set`, such as `title` or `yscale`.
     """
     ax = ax or panel()
     # Beside a family, another line must not borrow a family's colour.
@@ -144,23 +131,19 @@ def curves(
         ax.legend()
 
 
+@documented()
 def bars(
     values: Mapping[str, float], *, xlabel: str, ax: Axes | None = None, fmt: str = "{:.3g}", **settings: Any
 ) -> None:
     """Draw horizontal bars from the top down, each with its value beside it.
 
-    Parameters
-    ----------
-    values : mapping of str to float
-        Each bar's label and length. A label that is in `FAMILIES` gets that family's colour.
-    xlabel : str
-        The label of the axis.
-    ax : Axes, default=None
-        Where to draw. None starts a new figure.
-    fmt : str, default="{:.3g}"
-        How the values are written.
-    **settings
-        Passed to `Axes.set`, such as `title` or `yscale`.
+    Parameters:
+        values (mapping of str to float): Each bar's label and length. A label that is in `FAMILIES` gets that
+            family's colour.
+        xlabel (str): The label of the axis.
+        ax (Axes): Where to draw. None starts a new figure.
+        fmt (str): How the values are written.
+        settings: Passed to `Axes.set`, such as `title` or `yscale`.
     """
     ax = ax or panel(height=1.0 + 0.35 * len(values))
     colours = [FAMILIES[label]["color"] if label in FAMILIES else GREY for label in values]

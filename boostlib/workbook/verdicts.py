@@ -10,6 +10,8 @@ from typing import Any, Literal
 from IPython import get_ipython
 from IPython.display import display
 
+from boostlib.help import documented
+
 STRICT = "BOOSTLIB_STRICT"  # set to 1 in a kernel's environment, it turns every lapse into an error
 
 VerdictKind = Literal["proved", "checked", "measured", "ruled out"]
@@ -58,13 +60,12 @@ _ORDER = ["proved", "checked", "measured", "ruled out"]
 _report = CellReport()
 
 
+@documented()
 def headline(text: str) -> None:
     """Word the line under this cell. Without a headline, that line lists every check by name.
 
-    Parameters
-    ----------
-    text : str
-        What the cell compares with what, in a few words.
+    Parameters:
+        text (str): What the cell compares with what, in a few words.
     """
     if report := running_report():
         report.headline = text
@@ -128,19 +129,16 @@ class _UnansweredError(Exception):
     """An answer still holds the starter's dots."""
 
 
+@documented()
 def exercise(checks: Callable[..., None]) -> Callable[..., None]:
     """Turn a function of checks into one that marks a reader's answers.
 
-    Parameters
-    ----------
-    checks : callable
-        Takes the answers as keyword arguments, and raises AssertionError if one is wrong.
+    Parameters:
+        checks (callable): Takes the answers as keyword arguments, and raises AssertionError if one is wrong.
 
-    Returns
-    -------
-    callable
-        Takes the same keywords, and says whether the answers pass. A wrong answer does not stop the chapter. An
-        answer that is `...`, or a function that returns `...`, is not marked.
+    Returns:
+        callable: Takes the same keywords, and says whether the answers pass. A wrong answer does not stop the
+            chapter. An answer that is `...`, or a function that returns `...`, is not marked.
     """
 
     @functools.wraps(checks)

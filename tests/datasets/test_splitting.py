@@ -114,7 +114,7 @@ def test_each_design_has_its_own_checksum(save):
         ({"group": "town"}, "'town' has 2 different values"),
         ({"group": "y"}, "is the target"),
         ({"group": "absent"}, "no column 'absent'"),
-        ({"keep": "a"}, "keep must be a list"),
+        ({"keep": "a"}, "keep='a' is not valid.*Give a list"),
         ({"test": "table.csv"}, "repeats nearly all"),
         ({"test": "unlabelled.csv"}, "no column 'y'.*boostlib predict"),
     ],

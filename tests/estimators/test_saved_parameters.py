@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from boostlib import NewtonBoostRegressor
-from boostlib.estimators.parameters import from_json, refuse_changed, to_json
+from boostlib.estimators.parameters import from_json, to_json
+from boostlib.parameters import refuse_changed
 
 
 def through_json(value):

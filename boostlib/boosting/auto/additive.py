@@ -1,7 +1,7 @@
 """An additive model, F = Σⱼ fⱼ(xⱼ), with a ridge penalty that cross-validation chooses.
 
 Trees need many rows to learn a straight line, or the small effects of thousands of categories. This model learns
-them from few, and leaves the kinks and the interactions to the trees that start from it.
+them from few, and leaves the sharp bends and the interactions to the trees that start from it.
 """
 
 from dataclasses import replace

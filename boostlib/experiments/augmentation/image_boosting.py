@@ -10,11 +10,11 @@ from boostlib.arrays import Array, Matrix
 from boostlib.binning.schema import Schema
 from boostlib.boosting.fitted import Fitted, Inputs
 from boostlib.estimators import validation
-from boostlib.estimators.help import estimator
-from boostlib.estimators.parameters import number, parameter
+from boostlib.estimators.parameters import estimator
 from boostlib.estimators.validation import Data, Given
 from boostlib.experiments.augmentation.images import stroke_features
 from boostlib.experiments.augmentation.jitter import JitterBoostClassifier
+from boostlib.parameters import number, parameter
 from boostlib.runtime.reducer import Reducer
 
 

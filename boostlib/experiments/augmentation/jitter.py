@@ -8,11 +8,11 @@ from sklearn.utils import check_random_state
 
 from boostlib.arrays import Array
 from boostlib.boosting.fitted import Fitted
-from boostlib.estimators.help import estimator
 from boostlib.estimators.newton import NewtonBoostClassifier
-from boostlib.estimators.parameters import integer, number, parameter
+from boostlib.estimators.parameters import estimator
 from boostlib.estimators.validation import Data, Given
 from boostlib.model_selection import RowGroups
+from boostlib.parameters import integer, number, parameter
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import spans
 

@@ -17,7 +17,7 @@ from boostlib.arrays import Array, Floats
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import as_floats
 from boostlib.experiments import figures, scores, tables
-from boostlib.experiments.adapters import Booster
+from boostlib.experiments.adapters import BoosterAdapter
 from boostlib.experiments.figures import logarithmic, style
 from boostlib.experiments.selection.choosing import Candidate, Selection
 from boostlib.experiments.selection.verdict import loss_name, shown_loss
@@ -219,7 +219,7 @@ def partial_dependence(model: Any, rows: pd.DataFrame, name: str) -> tuple[pd.Se
     changed, means = rows.copy(deep=False), []
     for place in range(len(grid)):
         changed[name] = grid.array.take(np.full(len(rows), place))
-        means.append(Booster().output(model, changed).mean(axis=0))
+        means.append(BoosterAdapter().output(model, changed).mean(axis=0))
     return grid, np.array(means)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
-from boostlib.estimators.parameters import POSITIVE, integer
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import unknown
 from boostlib.experiments.scores import RECORD_METRICS
 from boostlib.experiments.sweeps.search import Budget, Repetition, Search, draw, read_values
 from boostlib.objectives.metrics import SYNONYMS
+from boostlib.parameters import POSITIVE, integer
 
 MAX_POINTS = 10_000
 MAX_BYTES = 1_000_000
