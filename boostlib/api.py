@@ -14,6 +14,7 @@ from boostlib.estimators.tree import DecisionTreeClassifier, DecisionTreeRegress
 from boostlib.formats import model_file
 from boostlib.formulas.losses import check_derivatives
 from boostlib.help import documented
+from boostlib.trees.tree import Tree
 
 __version__ = version("boostlib")
 
@@ -29,6 +30,7 @@ __all__ = [
     "NewtonBoostClassifier",
     "NewtonBoostRanker",
     "NewtonBoostRegressor",
+    "Tree",
     "TreeEnsemble",
     "TreeGrower",
     "check_derivatives",

@@ -21,7 +21,7 @@ def is_ours(thing):
 
 def public_callables():
     """Each public function and class, and the public methods that the classes have from us."""
-    things = {"Tree": importlib.import_module("boostlib.trees.tree").Tree}
+    things = {}
     for module in map(importlib.import_module, MODULES):
         things |= {name: getattr(module, name) for name in module.__all__}
     for name, thing in things.items():

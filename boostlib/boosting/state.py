@@ -45,14 +45,16 @@ class TrainingState:
     def new_seed(self) -> int:
         return new_seed(self.random)
 
-    def restarted(self, w: Floats, F: Floats, random: np.random.RandomState) -> "TrainingState":
-        """A state for another fit on the same bins, with other weights and from a copy of the scores F."""
+    def restart(
+        self, rounds: "Trainer", w: Floats, F: Floats, random: np.random.RandomState
+    ) -> Iterator[Any]:
+        """The `rounds` of another fit on the same bins, with the weights w and from a copy of the scores F."""
         grower = self.grower
         if grower.settings.is_unweighted:  # it would not read the weights
             grower = Grower(
                 grower.matrix, replace(grower.settings, is_unweighted=False), grower.threads, grower.reducer
             )
-        return replace(self, grower=grower, w=w, F=F.copy(order="F"), random=random)
+        return rounds(replace(self, grower=grower, w=w, F=F.copy(order="F"), random=random))
 
     def for_each_tree(self, task: Callable[[Item], Result], trees: Sequence[Item]) -> list[Result]:
         """Run a task for each of a round's trees.

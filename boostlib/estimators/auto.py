@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from boostlib.arrays import Array, Floats
 from boostlib.binning.matrix import BinnedMatrix, bin_matrix
 from boostlib.boosting.auto.folds import Deadline, Folds, held_out_rows, part_count
-from boostlib.boosting.auto.training import Blend, MemberReport, Report, auto_boost, scaled
+from boostlib.boosting.auto.training import Blend, MemberReport, Report, auto_boost
 from boostlib.boosting.fitted import Fitted
 from boostlib.boosting.output import Classes, Numbers
 from boostlib.boosting.state import new_seed
@@ -86,7 +86,7 @@ class AutoBoost(Estimator):
         held = held_out_rows(part, strata[rows])
 
         with Threads(self.n_jobs) as threads:
-            matrix = bin_matrix(data.X, data.given_w, self.max_bin, threads, schema.unordered)
+            matrix = bin_matrix(data.X, data.w_or_none, self.max_bin, threads, schema.unordered)
             folds = Folds(self._objective(data, threads), w, held, data.sample_weight)
             if held and len(matrix.lengths):
                 blend = auto_boost(matrix, schema, folds, random, deadline)
@@ -157,7 +157,7 @@ class AutoBoostRegressor(RegressorMixin, AutoBoost):
         def rmse(loss: float) -> float:
             return unit * math.sqrt(2 * loss)
 
-        trees = [scaled(tree, unit, unit) for tree in blend.trees]
+        trees = [tree.scaled(unit, unit) for tree in blend.trees]
         members = [member._replace(loss=rmse(member.loss)) for member in blend.members]
         return blend._replace(start=unit * blend.start, trees=trees, members=members, loss=rmse(blend.loss))
 

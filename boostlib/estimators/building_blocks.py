@@ -1,8 +1,11 @@
 """`TreeGrower` and `TreeEnsemble`: the two pieces of NewtonBoost from which to build a booster of your own."""
 
 import inspect
+import math
 import os
+import warnings
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -42,18 +45,23 @@ class TreeGrower:
             trees.append(tree)
         model = TreeEnsemble(trees, weights=0.1, start=y.mean())
 
+    As in NewtonBoost, None stands for any parameter's default, also in `max_depth`.
+
     Parameters:
+        random_state: The seed from which the trees draw their rows and features, one after another. None is 0, so
+            keep one grower for all rounds: a new one would repeat the first draw.
         max_delta_step: The largest weight of a leaf. 0 is no limit.
         reg_lambda: λ, the L2 penalty, which shrinks the weights of small leaves. None is 1.
     """
 
-    def __init__(self, X: Any, sample_weight: Any = None, **parameters: Any) -> None:
+    def __init__(self, X: Any, *, sample_weight: Any = None, **parameters: Any) -> None:
         if unknown := parameters.keys() - PARAMETERS:
             raise TypeError(
                 f"TreeGrower has no parameter {min(unknown)!r}. It takes {', '.join(PARAMETERS)}."
             )
         for name, value in parameters.items():
             (NewtonBoost.__dataclass_fields__[name].metadata["kind"] | NONE).check(name, value, "TreeGrower")
+        self._make_again = partial(TreeGrower, X, sample_weight=sample_weight, **parameters)
         self._config = config = NewtonBoostRegressor(**parameters)._config()
         inputs, self._X = validation.learn_columns(Given(X, None, sample_weight), config, Reducer())
         self._schema, self._n = inputs.schema, self._X.shape[0]
@@ -63,8 +71,9 @@ class TreeGrower:
         self._threads = Threads(config.n_jobs)
         with self._threads:
             rows, settings = self._rows, self._settings(1, False)
-            grower = Grower.of(rows.X, rows.given_w, settings, self._threads, Reducer(), rows.sample_weight)
+            grower = Grower.of(rows.X, rows.w_or_none, settings, self._threads, Reducer(), rows.sample_weight)
         self._growers = {(1, False): grower}  # by the trees' outputs, and whether h = w = 1
+        self._is_first = True
 
     def grow(self, g: Any, h: Any = None) -> tuple[Tree, Floats]:
         """Return a tree whose leaves hold Newton steps, −G/(H + λ), and its output on each row of X, shaped like g.
@@ -82,11 +91,22 @@ class TreeGrower:
                 matrix, settings = self._growers[1, False].matrix, self._settings(*kind)
                 self._growers[kind] = Grower(matrix, settings, threads, Reducer(), self._rows.sample_weight)
             part, steps = self._trainer.newton_tree(
-                self._growers[kind], g, h, self._rows.given_w, new_seed(self._random)
+                self._growers[kind], g, h, self._rows.w_or_none, new_seed(self._random)
             )
             tree = part.filled(steps)
             leaf = part.leaf if len(part.leaf) == self._n else Forest([tree]).apply(self._X, threads)[0]
+        if self._is_first and tree.n_leaves == 1 and tree.cover[0] < 2 * self._config.min_child_weight:
+            warnings.warn(
+                f"The weighted Hessians add up to only {tree.cover[0]:.3g}, so min_child_weight allows no split. Scale "
+                "g, h and sample_weight as for a sum over the rows, not a mean, or lower it and reg_lambda.",
+                stacklevel=2,
+            )
+        self._is_first = False
         return tree, tree.value.take(leaf, axis=0).reshape(shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy bins X again, as threads and compiled objects cannot be copied, and goes on with the same draws."""
+        return self._make_again, (), {"_random": self._random, "_is_first": self._is_first}
 
     def _settings(self, outputs: int, counts_rows: bool) -> Any:
         config, n = self._config, len(self._rows.y)
@@ -146,9 +166,7 @@ class TreeEnsemble:
         (JOBS | NONE).check("n_jobs", n_jobs, "TreeEnsemble")
         trees = list(trees)
         if not trees or not all(isinstance(tree, Tree) and tree.columns for tree in trees):
-            raise ValueError(
-                "trees must list at least one tree, and only trees. `grow` returns (tree, step)."
-            )
+            raise ValueError("trees must be a flat list of at least one tree, and hold only trees.")
         schema, outputs = trees[0].columns, trees[0].value.shape[1]
         assert schema
         if any(
@@ -156,9 +174,9 @@ class TreeEnsemble:
             for tree in trees
         ):
             raise ValueError("The trees must be grown on the same columns, with as many values in each leaf.")
-        start = _numbers(start, "start", outputs if outputs > 1 else np.size(start))
+        start = _numbers(start, "start", outputs if outputs > 1 else np.size(start), "score")
         weights, per_round = (
-            _numbers(1.0 if weights is None else weights, "weights", len(trees)),
+            _numbers(1.0 if weights is None else weights, "weights", len(trees), "tree"),
             len(start) // outputs,
         )
         if len(trees) % per_round:
@@ -167,7 +185,9 @@ class TreeEnsemble:
             )
         if link == "softmax" and len(start) < 2:
             raise ValueError("link='softmax' needs a score for each class. Give start one number for each.")
-        trees = [tree.with_values(weight * tree.value) for tree, weight in zip(trees, weights, strict=True)]
+        trees = [
+            tree.scaled(weight, math.sqrt(abs(weight))) for tree, weight in zip(trees, weights, strict=True)
+        ]
         rounds: Any = [Forest(trees[t : t + per_round]) for t in range(0, len(trees), per_round)]
         self._fitted, self.n_jobs = Fitted(Inputs(schema), Sum(start, rounds), Numbers(link)), n_jobs
 
@@ -175,6 +195,14 @@ class TreeEnsemble:
         """Each row's prediction under the link, or a row of them if there are several scores."""
         F = self._fitted.scores(self._fitted.inputs.encode(X), self.n_jobs)
         return unwrapped(F) if output_margin else self._fitted.output.predict(F)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Under the link "logit" or "softmax", each row's probability of each class."""
+        link = self._fitted.output.link
+        if link != "softmax" and (link, self.n_scores_) != ("logit", 1):
+            raise ValueError("Probabilities of classes need link='softmax', or link='logit' and one score.")
+        p = self.predict(X)
+        return p if link == "softmax" else np.column_stack([1 - p, p])
 
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """Yield the predictions after each round, which has one tree, or a tree for each score."""
@@ -208,14 +236,19 @@ class TreeEnsemble:
         return len(self._fitted.sum.start)
 
     @property
+    def n_features_in_(self) -> int:
+        """The number of columns of X."""
+        return len(self.columns_)
+
+    @property
     def columns_(self) -> Schema:
         """How each column of X is read: its `name`, its `kind` and its `categories`."""
         return self._fitted.inputs.schema
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the gain of all splits."""
-        return gain_shares(self.trees_, len(self.columns_))
+        """Each feature's share of the gain of all splits, in which a tree counts by the size of its weight."""
+        return gain_shares(self.trees_, self.n_features_in_)
 
     def __repr__(self) -> str:
         start, link = self._fitted.sum.start, self._fitted.output.link
@@ -230,9 +263,11 @@ class TreeEnsemble:
         return loaded
 
 
-def _numbers(values: Any, name: str, count: int) -> Floats:
-    """So many finite numbers, from as many or from one."""
+def _numbers(values: Any, name: str, count: int, each: str) -> Floats:
+    """A finite number for `each` of so many things, from as many or from one."""
     array = validation.read_numbers(np.array(values, ndmin=1), name)
     if array.shape not in ((1,), (count,)):
-        raise ValueError(f"{name} must be one number or {count}, but has the shape {array.shape}.")
+        raise ValueError(
+            f"{name} must be one number, or one for each {each} ({count}), but has the shape {array.shape}."
+        )
     return np.resize(array, count)

@@ -3,6 +3,7 @@
 import warnings
 import zlib
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,7 @@ class GBDT(Booster):
         objective, output = self._objective(data, threads)
 
         def start() -> Floats:
-            best = objective.start(data.given_w)
+            best = objective.start(data.w_or_none)
             return np.zeros_like(best) if self.init == "zero" else best
 
         model = starting_model(start, data, earlier)
@@ -102,12 +103,12 @@ class GBDT(Booster):
             earlier.sum.replay(F, data.X, threads)
         constraints, slopes = self._constraints(data.inputs.schema, F.shape[1]), self._slopes(data, earlier)
         grower = cart_grower(self, data, threads, monotone=constraints[0])
-        state = TrainingState(objective, grower, data.given_w, F, resources.random)
+        state = TrainingState(objective, grower, data.w_or_none, F, resources.random)
         trainer = GradientBoosting(self.learning_rate, self.subsample, one_step=self.line_search == "tree")
         return Training(
             Fitted(data.inputs, model, output, constraints=constraints, slopes=slopes),
             trainer.rounds(replace(state, slopes=slopes[1]) if slopes else state),
-            retrain=lambda *anew: trainer.rounds(state.restarted(*anew)),
+            retrain=partial(state.restart, trainer.rounds),
         )
 
     def _objective(self, data: Data, threads: Threads) -> tuple[Objective, Output]:

@@ -64,8 +64,9 @@ class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
             one tree with a weight for each class in each leaf.
         shrinking_lambda: Adds to λ this multiple of the sum of the gradients' sizes, so that the penalty shrinks as
             the fit improves. The scores then have no scale of probability.
-        calibrate: Whether to fit a temperature for the probabilities, on rows that a second, like model holds out.
-            That about doubles the time, and changes no label. "auto" is True only with `shrinking_lambda`.
+        calibrate: Whether to fit a temperature for the probabilities, on rows that a second model with the same
+            parameters holds out. That about doubles the time. It changes no label, so with a rare class `predict`
+            may differ from the likeliest class. "auto" is True only with `shrinking_lambda`.
         num_class: Accepted from XGBoost's scripts, if it is the number of classes in y.
         use_label_encoder: Accepted from XGBoost's scripts, and changes nothing.
     """
@@ -228,7 +229,7 @@ class NewtonBoostRegressor(RegressorMixin, NewtonBoost):
         else:
             is_named = isinstance(self.objective, str)
             loss = self._named_loss() if is_named else checked(self.objective, data.y, self.base_score, True)
-            objective = objective_for(loss, data.y, threads, reducer, data.given_w)
+            objective = objective_for(loss, data.y, threads, reducer, data.w_or_none)
         if self.objective == "reg:pseudohubererror":
             objective = self._rescaled_if_flat(objective)
         quantiles = self._levels().tolist() if self.objective == "reg:quantileerror" else None

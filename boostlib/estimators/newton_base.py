@@ -5,6 +5,7 @@ import math
 import os
 import warnings
 from dataclasses import fields, replace
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -94,9 +95,10 @@ class NewtonBoost(Booster):
         grow_policy: Which nodes are split under `max_leaves`. "depthwise" fills each level from the left, and
             "lossguide" takes the greatest gain first.
         min_child_weight: The least sum of Hessians in a leaf. Under squared error that is its number of rows.
+            With several values in each leaf, the Hessians of all count.
         min_samples_leaf: The fewest rows in a leaf. A float is a share of all rows.
-        gamma: The least gain of a split, without the paper's ½. The "exact" method grows the whole tree and then
-            prunes it from below. The others stop growing.
+        gamma: The least gain of a split, which is twice the fall in the loss's quadratic model. The "exact" method
+            grows the whole tree and then prunes it from below. The others stop growing.
         reg_lambda: λ, the L2 penalty, which shrinks the weights of small leaves. None is 1, or 0 for the linear
             booster. The gamma and Tweedie objectives may raise it for skewed targets.
         reg_alpha: α, the L1 penalty, which sets small weights to 0.
@@ -126,12 +128,12 @@ class NewtonBoost(Booster):
         random_state: The seed of all random draws. None is 0, so fits repeat.
         device: Accepted from XGBoost's scripts. Training runs on the CPU.
         missing: Accepted from XGBoost's scripts. A missing value is NaN.
-        num_parallel_tree: Accepted from XGBoost's scripts, and changes nothing.
+        num_parallel_tree: Only for XGBoost's scripts. Values that would change the model are refused.
         validate_parameters: Accepted from XGBoost's scripts. Parameters are always checked.
-        feature_types: Accepted from XGBoost's scripts, and changes nothing.
-        feature_weights: Accepted from XGBoost's scripts, and changes nothing.
-        max_cat_to_onehot: Accepted from XGBoost's scripts, and changes nothing.
-        max_cat_threshold: Accepted from XGBoost's scripts, and changes nothing.
+        feature_types: Only for XGBoost's scripts. Values that would change the model are refused.
+        feature_weights: Only for XGBoost's scripts. Values that would change the model are refused.
+        max_cat_to_onehot: Only for XGBoost's scripts. Values that would change the model are refused.
+        max_cat_threshold: Only for XGBoost's scripts. Values that would change the model are refused.
     """
 
     objective: Any = parameter(None, NONE)  # each estimator has its own
@@ -368,7 +370,7 @@ class NewtonBoost(Booster):
     def _start(self, data: Data, resources: Resources) -> Training:
         threads, reducer, random, earlier, journal = resources
         objective, output, n_scores = self._objective(data, threads, reducer)
-        model = starting_model(lambda: self._base_score(objective, data.given_w, n_scores), data, earlier)
+        model = starting_model(lambda: self._base_score(objective, data.w_or_none, n_scores), data, earlier)
         outputs = n_scores if self.multi_strategy == "multi_output_tree" else 1
         if earlier:
             require_same(len(model.start) == n_scores, "objective")
@@ -394,12 +396,12 @@ class NewtonBoost(Booster):
             lam=objective.default_lambda() if self.reg_lambda is None else self.reg_lambda,
             counts_rows=objective.has_unit_hessian and not data.weighted,
         )
-        grower = Grower.of(data.X, data.given_w, settings, threads, reducer, data.sample_weight)
-        state, trainer = TrainingState(objective, grower, data.given_w, F, random), self._trainer()
+        grower = Grower.of(data.X, data.w_or_none, settings, threads, reducer, data.sample_weight)
+        state, trainer = TrainingState(objective, grower, data.w_or_none, F, random), self._trainer()
         if not earlier:  # a model that fits well may rightly have no split left
             self._check_weights(state, data.margin)
         rounds = journal.follow(trainer.rounds, state, data.X) if journal else trainer.rounds(state)
-        return Training(fitted, rounds, lambda *anew: trainer.rounds(state.restarted(*anew)), trainer)
+        return Training(fitted, rounds, partial(state.restart, trainer.rounds), trainer)
 
     def _objective(self, data: Data, threads: Threads, reducer: Reducer) -> tuple[Objective, Output, int]:
         """What to minimise, what its scores stand for, and how many a row has."""

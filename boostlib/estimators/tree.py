@@ -54,7 +54,7 @@ def cart_grower(
         columns=data.inputs.schema,
         **more,
     )
-    return Grower.of(data.X, data.given_w, settings, threads, sample_weight=data.sample_weight)
+    return Grower.of(data.X, data.w_or_none, settings, threads, sample_weight=data.sample_weight)
 
 
 def _feature_count(max_features: float | str | None, d: int) -> int:
@@ -132,7 +132,7 @@ class DecisionTreeRegressor(RegressorMixin, DecisionTree):
         return self
 
     def _grow(self, data: Data, threads: Threads, seed: int) -> tuple[Tree, Output]:
-        return regression_tree(self._grower(data, threads), data.y, data.given_w, seed)[0], Numbers()
+        return regression_tree(self._grower(data, threads), data.y, data.w_or_none, seed)[0], Numbers()
 
 
 @estimator
@@ -144,8 +144,9 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
             that the majority gets wrong.
         class_weight: Multiplies the weights of each class's training rows. "balanced" gives every class the same
             total weight.
-        calibrate: Whether to fit a temperature for the probabilities, on rows that a second, like model holds
-            out. That about doubles the time, and changes no label. "auto" is False.
+        calibrate: Whether to fit a temperature for the probabilities, on rows that a second model with the same
+            parameters holds out. That about doubles the time. It changes no label, so with a rare class `predict`
+            may differ from the likeliest class. "auto" is False.
     """
 
     criterion: str = parameter("gini", one_of("gini", "entropy", "log_loss", "error"))

@@ -53,7 +53,7 @@ class Data(NamedTuple):
         return self.classes
 
     @property
-    def given_w(self) -> Floats | None:
+    def w_or_none(self) -> Floats | None:
         """The weights, or None if the user gave none."""
         return self.w if self.weighted else None
 
@@ -84,7 +84,7 @@ class Data(NamedTuple):
         if self.groups is not None:
             return RowGroups.of_groups(self.groups)
         groups = RowGroups.of_copies(self.X, self.y, self.sample_weight)
-        if self.inputs.schema.categorical and groups.n_copies > len(self.y) / 2:  # it could be a price list
+        if self.inputs.schema.categorical and groups.n_copies > len(self.y) / 2:  # they may repeat by nature
             warnings.warn(
                 f"{groups.n_copies:,} of the {len(self.y):,} rows repeat the features of another, and are held out "
                 "with it. If new rows will repeat them too, pass groups=numpy.arange(len(y)) to fit.",

@@ -40,8 +40,8 @@ def experiments(
     else:
         chosen = _settings_for_table(dataset, quick)
     changes = changes or {}
-    for name in changes.keys() - chosen.keys():
-        raise unknown("model", name, chosen)
+    if strangers := changes.keys() - chosen.keys():
+        raise unknown("model", min(strangers), chosen)
     threads = joblib.cpu_count() if n_jobs is None else n_jobs
     shared = Experiment(validation=0 if dataset.image_shape else 0.2, score_test=True, n_jobs=threads)
     if quick:

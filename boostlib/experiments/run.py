@@ -7,6 +7,7 @@ import sys
 import tempfile
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,8 +40,6 @@ from boostlib.notebook_tools.execution import (
     parameter_names,
 )
 
-# A notebook with one of these parameters only shows results. Without either, it trains and saves for itself.
-_RESULT_PARAMETERS = {"selection_file", "comparison_file"}
 _PREDICT_IN_NOTEBOOK = f"    boostlib predict {MODEL_FILE} NEW_ROWS.csv"
 
 
@@ -74,21 +73,26 @@ def run(
         raise PermissionError(f"Cannot write to {results}. Choose another folder with --output.")
 
     with tempfile.TemporaryDirectory(prefix="boostlib-") as name, threadpool_limits(n_jobs):
-        scratch = Path(name)
-        parameter, outcome = _train(dataset, planned, quick, parameter_names(notebook), scratch)
-        if saved := _save(scratch, folder, dataset, planned, notebook):
-            print(f"Saved in {folder}. Rendering the report.", file=sys.stderr)
-            joblib.dump(outcome, scratch / "outcome.pkl")
-        del outcome  # the notebook's kernel loads a copy of its own
-        parameters[parameter] = "outcome.pkl" if saved else "records"
+        scratch, saved = Path(name), None
+        save = partial(_save, scratch, folder, dataset, planned, notebook)
+        render = partial(
+            execute_notebook, notebook, cwd=scratch, env=templates.thread_limits(n_jobs), stderr=sys.stderr
+        )
         try:
-            environment = templates.thread_limits(n_jobs)
-            executed = execute_notebook(notebook, parameters, cwd=scratch, env=environment, stderr=sys.stderr)
-        except NotebookError as error:  # a notebook that trains for itself may have saved by then
-            if saved := saved or _save(scratch, folder, dataset, planned, notebook):
+            if parameter := _result_parameter(notebook):
+                outcome = _train(dataset, planned, quick, parameter, scratch)
+                saved = save()
+                print(f"Saved in {folder}. Rendering the report.", file=sys.stderr)
+                joblib.dump(outcome, scratch / "outcome.pkl")
+                del outcome  # the notebook's kernel loads a copy of its own
+                executed = render(parameters | {parameter: "outcome.pkl"})
+            else:  # the notebook trains for itself
+                executed = render(parameters | {"records_folder": "records"})
+                saved = save()
+        except NotebookError as error:
+            if saved := saved or save():
                 raise templates.report_failed(error, folder, ["records/", *saved.files]) from error
             raise
-        saved = saved or _save(scratch, folder, dataset, planned, notebook)
     if not saved:
         raise ValueError("The notebook saved no record in records_folder.")
 
@@ -104,25 +108,27 @@ def run(
         print(predict)
 
 
-def _train(
-    dataset: Dataset, planned: Sequence[Experiment], quick: bool, accepted: Sequence[str], scratch: Path
-) -> tuple[str, Any]:
-    """Train what a notebook with the `accepted` parameters shows. Return the parameter that takes it, and the value.
+def _result_parameter(notebook: NotebookNode) -> str | None:
+    """The parameter by which a notebook is handed the results. Without one, it trains and saves for itself."""
+    return next(
+        (name for name in ("selection_file", "comparison_file") if name in parameter_names(notebook)), None
+    )
 
-    The records, and for a table the verdict and the model, are left in `scratch`.
-    """
-    if "selection_file" in accepted:
-        if dataset.image_shape:
-            raise ValueError(f"This template is for a table, and {dataset.name} holds images.")
-        selection = select_model(dataset, planned, quick)
-        save_records(scratch / "records", selection.records)
-        save_answer(scratch, verdict_text(selection), final_model(selection))
-        return "selection_file", selection
-    if "comparison_file" in accepted:
+
+def _train(
+    dataset: Dataset, planned: Sequence[Experiment], quick: bool, parameter: str, scratch: Path
+) -> Any:
+    """Return what that `parameter` takes. The records, and for a table the verdict and the model, go to `scratch`."""
+    if parameter == "comparison_file":
         records = comparison.compare(dataset, planned)
         save_records(scratch / "records", records)
-        return "comparison_file", (dataset, records)
-    return "records_folder", None  # this notebook trains for itself
+        return dataset, records
+    if dataset.image_shape:
+        raise ValueError(f"This template is for a table, and {dataset.name} holds images.")
+    selection = select_model(dataset, planned, quick)
+    save_records(scratch / "records", selection.records)
+    save_answer(scratch, verdict_text(selection), final_model(selection))
+    return selection
 
 
 def _save(
@@ -146,9 +152,8 @@ def _save(
         facts.append([digest(json.loads(files[MODEL_FILE])["model"])])
     result = digest([facts, [cell.source for cell in notebook.cells]])
     texts = {f"records/{name}.json": record_text(found[name]) for name in names} | files
-    make_room(
-        folder, result, [*texts, "comparison.ipynb", "comparison.html"]
-    )  # an earlier run moves as a whole
+    # An earlier run moves as a whole.
+    make_room(folder, result, [*texts, "comparison.ipynb", "comparison.html"])
     write_result(folder, result, texts)
 
     rows = records[0]["data"]["rows"]
@@ -160,7 +165,7 @@ def _save(
 def _parameters_of(template: Path) -> dict[str, Any]:
     """What the parameter cell of a `template` assigns, if the command trains in its place and so must obey it."""
     notebook, values = templates.read_template("comparison", template), dict[str, Any]()
-    if _RESULT_PARAMETERS.intersection(parameter_names(notebook)):
+    if _result_parameter(notebook):
         (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
         try:
             exec(cell.source, values)

@@ -113,7 +113,9 @@ class Grower:
         self.matrix = matrix
         self.repeats = None
         if sample_weight is not None and matrix.mapper.most_codes > FEW and sample_weight.max() > 1:
-            self.repeats = repeats_of(sample_weight).reshape(matrix.n)  # only the price of a set needs them
+            self.repeats = repeats_of(sample_weight).reshape(
+                matrix.n
+            )  # for the penalty on a set of categories
         self.settings = settings
         self.threads = threads
         self.reducer = reducer

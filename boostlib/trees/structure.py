@@ -14,10 +14,7 @@ NO_SETS = np.empty(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class TreeStructure:
-    """Arrays over the nodes, which are numbered level by level from the root, 0.
-
-    A row at node i goes to node left[i] if x[feature[i]] ≤ threshold[i], and otherwise to left[i] + 1.
-    A missing value goes left if missing_left[i]. At a leaf, feature and left are −1.
+    """The arrays of a `Tree`, which describes them.
 
     A split on a set of categories has a bit for each code, in sets[set_starts[i]:set_starts[i + 1]]. The codes
     whose bits are set go left, and all else goes right. In a tree without such splits both arrays are empty.
@@ -29,9 +26,9 @@ class TreeStructure:
     threshold: Floats
     left: Array
     missing_left: Array
-    value: Floats  # (nodes, outputs): what a leaf adds to the score, shrinkage included; 0 elsewhere
-    cover: Floats  # H, the sum of w·h over the node's rows
-    strength: Floats  # √B. Unlike the gain itself, it stays in range whatever the target's unit.
+    value: Floats
+    cover: Floats
+    strength: Floats
     sets: Array = field(default_factory=lambda: NO_SETS)
     set_starts: Array = field(default_factory=lambda: NO_SETS)
     columns: Schema | None = None  # what the features mean
@@ -46,7 +43,7 @@ class TreeStructure:
         self.__post_init__()  # copies of arrays are writable
 
     def set_of(self, node: Any) -> Array:
-        """The words of the node's set, or none."""
+        """The node's set of categories as 64-bit masks, or none."""
         return self.sets[self.set_starts[node] : self.set_starts[node + 1]] if len(self.sets) else NO_SETS
 
     def codes(self, node: int) -> Array:
@@ -66,15 +63,22 @@ class TreeStructure:
 
     @property
     def gain(self) -> Floats:
-        """Each split's B, without the ½ and before `gamma` is taken off."""
+        """Each split's gain as XGBoost has it, before `gamma` is taken off: twice the fall in the quadratic model."""
         return self.strength**2
 
     @property
+    def n_nodes(self) -> int:
+        """The number of splits and leaves together."""
+        return len(self.left)
+
+    @property
     def leaves(self) -> Array:
+        """The nodes that are leaves."""
         return np.flatnonzero(self.left < 0)
 
     @property
     def n_leaves(self) -> int:
+        """The number of leaves."""
         return (len(self.left) + 1) // 2
 
     @property
@@ -87,4 +91,5 @@ class TreeStructure:
 
     @property
     def depth(self) -> int:
+        """The most splits above any leaf."""
         return int(self.depths.max())

@@ -1,6 +1,7 @@
 """A fitted tree."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,16 +34,16 @@ class Tree(TreeStructure):
     Its arrays are read-only, and have an entry for each node. Nodes are numbered level by level from the root, 0.
 
     Attributes:
-        feature, threshold, left: A row at node i goes to node left[i] if x[feature[i]] ≤ threshold[i], and otherwise
-            to left[i] + 1. At a leaf, feature and left are −1.
+        feature: The column that each node splits on, or −1 at a leaf.
+        threshold: A row goes to the left child if its value in that column is at most this.
+        left: The number of the left child, or −1 at a leaf. The right child has the next number.
         missing_left: Whether a missing value goes left.
-        value: A row for each node: what a leaf adds to the scores, the learning rate included, and 0 at a split.
+        value: Of shape (nodes, outputs): what a leaf adds to the scores, and 0 at a split. In a fitted model the
+            learning rate is included.
         cover: The sum of the weighted Hessians of the node's training rows.
-        gain, strength: What each split gains, without the paper's ½, and the square root of that.
+        strength: The square root of `gain`, which stays in range whatever the target's unit.
         sets, set_starts: The categories that go left, as bits. `categories(node)` lists them.
         columns: The names, kinds and categories of the columns of X.
-        leaves, n_leaves, depths, depth: The leaves' numbers and how many there are, each node's depth, and the
-            greatest.
     """
 
     @classmethod
@@ -54,12 +55,27 @@ class Tree(TreeStructure):
         )
 
     def with_values(self, value: Floats) -> "Tree":
-        """A copy with the same splits, and another `value`: a number, or a row of numbers, for each node."""
-        value = np.array(value, np.float64, order="C").reshape(len(self.left), -1)
+        """A copy with the same splits, and another `value`: a number, or a row of numbers, for each of `n_nodes`.
+
+        Only the leaves' values count. They are taken as they are, so they may break a monotone constraint.
+        """
+        value = np.array(value, np.float64, order="C")
+        if value.shape[:1] != (self.n_nodes,) or value.ndim > 2 or not value.size:
+            raise ValueError(
+                f"value has the shape {value.shape}, but needs an entry for each of the tree's {self.n_nodes} nodes. "
+                "Start from np.zeros(tree.n_nodes), and fill it at tree.leaves."
+            )
+        value = value.reshape(self.n_nodes, -1)
         if not _keep_leaves(self.left, value):
-            raise ValueError("Training diverged: a leaf value is not finite. Try a lower learning_rate.")
+            raise ValueError(
+                "A leaf's value is not finite. If training has diverged, try a lower learning_rate."
+            )
         fields: dict[str, Any] = vars(self) | {"value": value}
         return Tree(**fields)
+
+    def scaled(self, values: float, strength: float) -> "Tree":
+        """A copy whose `values` and whose `strength` are multiplied by these factors."""
+        return replace(self, value=values * self.value, strength=strength * self.strength)
 
     def apply(self, X: Any) -> Array:
         """The leaf that each row of X reaches."""

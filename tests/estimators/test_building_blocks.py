@@ -1,5 +1,6 @@
 """A loop of ten lines on TreeGrower and TreeEnsemble is NewtonBoost, and its model works like any other."""
 
+import pickle
 import threading
 
 import numpy as np
@@ -161,6 +162,41 @@ def test_an_ensemble_of_a_models_own_trees_is_that_model():
         TreeEnsemble(built_in.trees_).predict(FRAME.iloc[:, ::-1])
 
 
+def test_a_tree_counts_in_the_importances_by_its_weight():
+    trees = [TreeGrower(X, max_depth=1).grow(np.nan_to_num(X[:, j]))[0] for j in (0, 1)]
+    gains = np.array([trees[0].gain[0], 3 * trees[1].gain[0], 0, 0, 0])
+    assert_allclose(TreeEnsemble(trees, weights=[1, -3]).feature_importances_, gains / gains.sum())
+
+
+def test_probabilities_need_a_link_to_them():
+    model = boosted(X, logistic, 0.0, "logit")[0]
+    F = model.predict(X, output_margin=True)
+    assert_allclose(model.predict_proba(X), expit(np.column_stack([-F, F])))
+    with pytest.raises(ValueError, match="need link"):
+        TreeEnsemble(model.trees_).predict_proba(X)
+
+
+def test_a_pickled_grower_goes_on_with_the_same_draws():
+    grower = TreeGrower(X, subsample=0.5, max_depth=2)
+    first = grower.grow(y)[1]
+    twin, second = pickle.loads(pickle.dumps(grower)), grower.grow(y)[1]
+    assert_array_equal(twin.grow(y)[1], second)
+    assert not np.array_equal(first, second)
+
+
+def test_targets_are_not_taken_for_weights_and_tiny_weights_are_named():
+    with pytest.raises(TypeError):
+        TreeGrower(X, np.abs(y))
+    with pytest.warns(UserWarning, match="add up to only 1, so min_child_weight"):
+        TreeGrower(X, sample_weight=np.full(600, 1 / 600)).grow(y)
+
+
+@pytest.mark.parametrize("shape", [(2,), (600,), (2, 3), (3, 0), ()])
+def test_new_values_must_be_one_for_each_node(shape):
+    with pytest.raises(ValueError, match="each of the tree's 3 nodes"):
+        TreeGrower(X, max_depth=1).grow(y)[0].with_values(np.zeros(shape))
+
+
 def test_threads_give_the_same_trees_and_end_with_each_call():
     rows, g = rng.normal(size=(30_000, 8)), rng.normal(size=(3, 30_000))
     before = set(threading.enumerate())
@@ -200,7 +236,7 @@ def test_a_wrong_ensemble_is_refused():
         ({"trees": []}, "at least one tree"),
         ({"trees": [tree]}, "only trees"),
         ({"trees": [tree[0], other]}, "same columns"),
-        ({"trees": [other], "weights": [1, 2]}, "weights must be one number or 1"),
+        ({"trees": [other], "weights": [1, 2]}, "one for each tree"),
         ({"trees": [other], "weights": np.nan}, "weights"),
         ({"trees": [other] * 3, "start": [0, 0]}, "no multiple"),
         ({"trees": [other], "link": "probit"}, "link='probit'"),

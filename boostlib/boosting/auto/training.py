@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -75,7 +74,7 @@ def auto_boost(
         if share:
             # A step of ν takes ν(2 − ν) of the tree's gain, so these gains compare with the additive model's.
             trees += [
-                scaled(tree, share, math.sqrt(share * rate * (2 - rate)))
+                tree.scaled(share, math.sqrt(share * rate * (2 - rate)))
                 for tree, rate in zip(member.trees, member.rates, strict=True)
             ]
     if additive and head_start:
@@ -83,10 +82,6 @@ def auto_boost(
         effects, covers = head_start * additive.effects, folds.curvature * additive.weights
         trees = lookup_trees(matrix.mapper, effects, covers, columns) + trees
     return Blend(start, trees, summaries, folds.loss(held_out), additive, members)
-
-
-def scaled(tree: Tree, values: float, strength: float) -> Tree:
-    return replace(tree, value=values * tree.value, strength=strength * tree.strength)
 
 
 PRECISION = 30  # of the belief that the weights are equal. It outweighs a few dozen rows.

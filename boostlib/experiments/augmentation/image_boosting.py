@@ -37,7 +37,7 @@ class StrokeBoostClassifier(JitterBoostClassifier):
         features = np.concatenate([stroke_features(images, self.n_jobs, slope) for slope in slopes])
         data = data.take(np.tile(np.arange(len(images)), len(slopes)))
         return super()._prepare(
-            Given(features, data.y, data.given_w, data.margin, groups=data.groups), reducer, earlier
+            Given(features, data.y, data.w_or_none, data.margin, groups=data.groups), reducer, earlier
         )
 
     def _versions(self) -> int:
