@@ -1,11 +1,13 @@
 """`TreeGrower` and `TreeEnsemble`: the two pieces of NewtonBoost from which to build a booster of your own."""
 
+import copy
 import inspect
 import math
 import os
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -68,10 +70,10 @@ class TreeGrower:
         self._rows = validation.read_rows(inputs, self._X, Given(X, np.zeros(self._n), sample_weight))
         self._has_weight = validation.read_weights(sample_weight, self._n) > 0
         self._random, self._trainer = check_random_state(config.random_state), config._trainer()
-        self._threads = Threads(config.n_jobs)
-        with self._threads:
-            rows, settings = self._rows, self._settings(1, False)
-            grower = Grower.of(rows.X, rows.w_or_none, settings, self._threads, Reducer(), rows.sample_weight)
+        # The threads last as long as the grower. Starting them for each tree would double the time of a small one.
+        self._threads, self._lock, self._process = Threads(config.n_jobs), Lock(), os.getpid()
+        rows, settings = self._rows, self._settings(1, False)
+        grower = Grower.of(rows.X, rows.w_or_none, settings, self._threads, Reducer(), rows.sample_weight)
         self._growers = {(1, False): grower}  # by the trees' outputs, and whether h = w = 1
         self._is_first = True
 
@@ -84,17 +86,19 @@ class TreeGrower:
             h: The Hessians, which are never negative: shaped like g, or one for each row, or one for all.
                 None is 1, as under squared error. The grower applies `sample_weight` to both.
         """
-        shape, (g, h) = np.shape(g), self._derivatives(g, h)
-        kind = g.shape[1], h is None and not self._rows.weighted
-        with self._threads as threads:
+        if self._process != os.getpid():  # a fork leaves the threads behind
+            self.__dict__ = copy.copy(self).__dict__
+        shape, (g, h), rows = np.shape(g), self._derivatives(g, h), self._rows
+        kind = g.shape[1], h is None and not rows.weighted
+        with self._lock:  # the threads can follow only one caller at a time
             if kind not in self._growers:
                 matrix, settings = self._growers[1, False].matrix, self._settings(*kind)
-                self._growers[kind] = Grower(matrix, settings, threads, Reducer(), self._rows.sample_weight)
+                self._growers[kind] = Grower(matrix, settings, self._threads, Reducer(), rows.sample_weight)
             part, steps = self._trainer.newton_tree(
-                self._growers[kind], g, h, self._rows.w_or_none, new_seed(self._random)
+                self._growers[kind], g, h, rows.w_or_none, new_seed(self._random)
             )
             tree = part.filled(steps)
-            leaf = part.leaf if len(part.leaf) == self._n else Forest([tree]).apply(self._X, threads)[0]
+            leaf = part.leaf if len(rows.y) == self._n else Forest([tree]).apply(self._X, self._threads)[0]
         if self._is_first and tree.n_leaves == 1 and tree.cover[0] < 2 * self._config.min_child_weight:
             warnings.warn(
                 f"The weighted Hessians add up to only {tree.cover[0]:.3g}, so min_child_weight allows no split. Scale "
@@ -122,7 +126,7 @@ class TreeGrower:
             raise ValueError(f"g must have the shape ({self._n},) or ({self._n}, K), not {g.shape}.")
         if h.shape not in ((), (self._n,), (self._n, 1), g.shape):
             raise ValueError(f"h has the shape {h.shape}, which does not fit that of g, {g.shape}.")
-        g, h = g.reshape(self._n, -1), h.reshape(self._n if h.ndim else 1, -1)
+        g, h = (np.asfortranarray(values.reshape(self._n if values.ndim else 1, -1)) for values in (g, h))
         if len(self._rows.y) < self._n:
             g, h = g[self._has_weight], h[self._has_weight] if len(h) > 1 else h
         least, most = h.min(), h.max()

@@ -148,10 +148,6 @@ class Threads:
         self._closed = False
 
     def __enter__(self) -> Self:
-        if self._closed:  # a later block gets new threads for the same team
-            self._dismiss_helpers()
-            vars(self).pop("_pool", None)
-            self._closed = False
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,7 +1,10 @@
 """A loop of ten lines on TreeGrower and TreeEnsemble is NewtonBoost, and its model works like any other."""
 
+import gc
+import multiprocessing
 import pickle
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -197,15 +200,34 @@ def test_new_values_must_be_one_for_each_node(shape):
         TreeGrower(X, max_depth=1).grow(y)[0].with_values(np.zeros(shape))
 
 
-def test_threads_give_the_same_trees_and_end_with_each_call():
+def test_threads_give_the_same_trees_and_end_with_the_grower():
     rows, g = rng.normal(size=(30_000, 8)), rng.normal(size=(3, 30_000))
     before = set(threading.enumerate())
     alone, shared = TreeGrower(rows, n_jobs=1), TreeGrower(rows, n_jobs=2)
     for gradient in g:
         assert_array_equal(shared.grow(gradient)[1], alone.grow(gradient)[1])
+    with ThreadPoolExecutor(3) as callers:
+        assert_array_equal(
+            [step for _, step in callers.map(shared.grow, g)], [alone.grow(own)[1] for own in g]
+        )
+    del shared
+    gc.collect()
     for thread in set(threading.enumerate()) - before:
         thread.join(10)
         assert not thread.is_alive()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_grower_goes_on_in_a_forked_process():
+    rows, g = rng.normal(size=(30_000, 8)), rng.normal(size=30_000)
+    grower = TreeGrower(rows, n_jobs=2)
+    step = grower.grow(g)[1]
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_array_equal(grower.grow(g)[1], step), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize(
