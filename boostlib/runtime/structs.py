@@ -157,6 +157,9 @@ class StructType(types.Type):
         """Numba compares types by this. A class that is defined anew, as by a reload, must not get the old code."""
         return self.cls, self.name, *self.held.values()
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # hashing the nested `key` would take a fifth of a small fit
+
     def write_fault(self, name: str, value: Any) -> str | None:
         """Why compiled code cannot assign a `value` of this type to the attribute `name`, or None if it can."""
         field = _member(self, name)
