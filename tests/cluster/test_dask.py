@@ -69,7 +69,7 @@ def drivers(monkeypatch):
 @pytest.fixture
 def once_under_way(monkeypatch):
     """Have the client call action(driver) as soon as it knows of three finished rounds."""
-    look = driver.Driver._look
+    look = driver.Driver._poll
     monkeypatch.setattr(driver, "POLL", 0.02)
 
     def arrange(action):
@@ -81,7 +81,7 @@ def once_under_way(monkeypatch):
                 pending.pop()(self)
             return can_go_on
 
-        monkeypatch.setattr(driver.Driver, "_look", looking)
+        monkeypatch.setattr(driver.Driver, "_poll", looking)
 
     return arrange
 

@@ -12,10 +12,10 @@ from boostlib.workbook import FAMILIES, bars, curves, display, number, panels, s
     ("definition", "file", "opening"),
     [
         (write_atomically, "boostlib/files.py", "def write_atomically("),
-        (numba.njit(number), "boostlib/workbook/display.py", "def number("),
+        (numba.njit(number), "boostlib/workbook/display.py", "@documented()\ndef number("),
         (NotebookError, "boostlib/notebook_tools/execution.py", "class NotebookError("),
         (NotebookError.__init__, "boostlib/notebook_tools/execution.py", "def __init__("),
-        (property(number), "boostlib/workbook/display.py", "def number("),
+        (property(number), "boostlib/workbook/display.py", "@documented()\ndef number("),
     ],
 )
 def test_show_displays_the_lines_of_the_shipped_file(monkeypatch, definition, file, opening):
