@@ -30,11 +30,11 @@ def owners(entries_of: Callable[[type], list[Entry]], names: list[str]) -> dict[
     return found
 
 
-def parameter_table(entries: dict[Entry, list[str]], everyone: list[str], family: str = "") -> str:
-    lines = ["| Parameter | Default | Meaning |", "|---|---|---|"]
+def parameter_list(entries: dict[Entry, list[str]], everyone: list[str], family: str = "") -> str:
+    lines = []
     for (name, values, meaning, default), names in entries.items():
         only = "" if names == everyone else f" ({', '.join(n.removeprefix(family).lower() for n in names)})"
-        lines.append(f"| `{name}`{only} | `{default}` | {meaning} *Takes {values}.* |")
+        lines.append(f"- **`{name}={default}`**{only}. {meaning} *Takes {values}.*")
     return "\n".join(lines)
 
 
@@ -56,11 +56,11 @@ def who(names: list[str]) -> str:
 
 def page() -> str:
     shared = {entry: names for entry, names in owners(parameters_of, NAMES).items() if names == NAMES}
-    sections = [OPENING, f"## All estimators\n\n{parameter_table(shared, NAMES)}\n"]
+    sections = [OPENING, f"## All estimators\n\n{parameter_list(shared, NAMES)}\n"]
     for family in FAMILIES:
         names = [name for name in NAMES if name.startswith(family)]
         own = {entry: some for entry, some in owners(parameters_of, names).items() if entry not in shared}
-        sections.append(f"## {family}\n\n{parameter_table(own, names, family)}\n")
+        sections.append(f"## {family}\n\n{parameter_list(own, names, family)}\n")
     attributes = sorted(owners(lambda cls: [*properties_of(cls).values()], NAMES).items())
     rows = [f"| `{name}` | {who(names)} | {meaning} |" for (name, _, meaning, _), names in attributes]
     sections.append(

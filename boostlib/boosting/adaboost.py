@@ -33,8 +33,8 @@ from boostlib.trees.tree import Tree
 FLOAT = np.finfo(np.float64)
 
 
-def kept_alive(w: Floats) -> Floats:
-    """Stop weights at the least float. One that underflowed to zero could never grow again."""
+def floored(w: Floats) -> Floats:
+    """Raise each weight to at least the smallest float. One that underflowed to zero could never grow again."""
     return np.maximum(w, FLOAT.tiny)
 
 
@@ -65,7 +65,7 @@ def samme_rounds(
     takes_part = w > 0
     w = w / w.sum()
     while True:
-        w = kept_alive(w) * takes_part
+        w = floored(w) * takes_part
         tree, predicted = classification_tree(grower, y, w, new_seed(random))
         wrong = (predicted != y) & takes_part
         error = weighted_error(wrong, w)
@@ -81,10 +81,10 @@ def samme_rounds(
 
 def samme_weights(y: Array, w: Floats, outputs: Iterable[Floats]) -> Iterator[Floats]:
     """Replay the weights of each round, and those after the last, from each tree's (n, K) output."""
-    w = kept_alive(w / w.sum())
+    w = floored(w / w.sum())
     yield w
     for output in outputs:
-        w = kept_alive(reweight(w, output.argmax(axis=1) != y, output.max())[0])
+        w = floored(reweight(w, output.argmax(axis=1) != y, output.max())[0])
         yield w
 
 
@@ -101,7 +101,7 @@ def r2_rounds(
     n = len(y)
     w = w / w.sum()
     while True:
-        w = kept_alive(w)
+        w = floored(w)
         seed = new_seed(random)
         counts = np.bincount(random.choice(n, n, p=w), minlength=n)
         tree, predicted = regression_tree(grower, y, None, seed, counts)
@@ -120,10 +120,10 @@ def r2_rounds(
 
 def r2_weights(y: Floats, w: Floats, outputs: Iterable[Floats], votes: Floats, kind: str) -> Iterator[Floats]:
     """Replay the weights of each round, and those after the last, from each tree's (n, 1) output."""
-    w = kept_alive(w / w.sum())
+    w = floored(w / w.sum())
     yield w
     for output, vote in zip(outputs, votes, strict=True):
-        w = kept_alive(r2_reweight(w, row_loss(y - output[:, 0], kind), vote)[0])
+        w = floored(r2_reweight(w, row_loss(y - output[:, 0], kind), vote)[0])
         yield w
 
 
@@ -132,7 +132,7 @@ DRAWS = 20  # trees on drawn features that must all be useless before there is n
 
 def _log_starting_weights(Y: Floats, w: Floats) -> Floats:
     """ln w₁ for rows of weight w. Those that take no part get −∞."""
-    log_w = np.where(w > 0, elementary.log(kept_alive(w / w.sum())), -np.inf)
+    log_w = np.where(w > 0, elementary.log(floored(w / w.sum())), -np.inf)
     return elementary.log(starting_weights(Y)) + log_w[:, None]
 
 
@@ -147,7 +147,7 @@ def mh_rounds(
     w, log_loss = normalised_weights(log_w1, Y, F)
     while True:
         for _ in range(DRAWS if draws_features else 1):
-            tree, leaf, error = voting_tree(grower, Y, kept_alive(w), takes_part, new_seed(random))
+            tree, leaf, error = voting_tree(grower, Y, floored(w), takes_part, new_seed(random))
             if (strongest := float(np.abs(tree.value).max())) > ROUNDING:
                 break
         else:
@@ -181,4 +181,4 @@ def mh_weights(y: Array, w: Floats, outputs: Iterable[Floats], n_classes: int) -
     Y = class_signs(y, n_classes)
     log_w1 = _log_starting_weights(Y, w)
     for F in accumulate(outputs, initial=np.zeros_like(Y)):
-        yield kept_alive(normalised_weights(log_w1, Y, F)[0])
+        yield floored(normalised_weights(log_w1, Y, F)[0])

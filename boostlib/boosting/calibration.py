@@ -25,7 +25,7 @@ from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.threads import Threads
 
 FEWEST = 5  # held-out observations. Fewer say nothing about T.
-SMALL = 500_000  # values in X. Up to here the pilot keeps pace with the model.
+SMALL = 500_000  # values in X. Up to this many, the pilot grows as many rounds as the model.
 
 
 class Checkpoint(NamedTuple):
@@ -39,7 +39,7 @@ class Checkpoint(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """`train` starts the model's rounds again under other row weights, from the (n, K) scores `initial`."""
+    """The second model. `train(w)` yields its rounds under the row weights w, from the (n, K) scores `initial`."""
 
     train: Callable[[Floats], Iterator[Forest]]
     initial: Floats
@@ -66,7 +66,7 @@ class Pilot:
                 if checkpoint := next(checkpoints, None):
                     measured.append(checkpoint)
                     exponent = growth_exponent(*np.array([point[:2] for point in measured[-4:]]).T)
-                else:  # the pilot has ended, so nothing vouches for more confidence
+                else:  # the pilot has ended, so keep T in proportion to the scores
                     exponent = 1.0
             size += _size_of(step)
             if m <= len(done):
@@ -94,7 +94,7 @@ class Pilot:
             step.add_to(F, X, self.threads)
             size += _size_of(step)
             if m == due:
-                if not size:  # it has learnt nothing, and may never
+                if not size:  # the pilot has learnt nothing, and may never
                     return
                 due, scores = _next_checkpoint(due), by_class(self.log_odds_per_score * F)
                 offsets = best_offsets(y, scores, w, evidence, r)

@@ -7,7 +7,7 @@ import numpy as np
 
 from boostlib.arrays import Floats
 from boostlib.boosting.cart import leaf_means
-from boostlib.boosting.sampling import exact_share
+from boostlib.boosting.sampling import exact_fraction
 from boostlib.boosting.state import TrainingState
 from boostlib.objectives.base import Objective
 from boostlib.objectives.subgradients import Subgradients
@@ -52,7 +52,9 @@ class GradientBoosting:
 
     def partitions(self, state: TrainingState, g: Floats) -> list[Partition]:
         """A least-squares tree for each column of g, all on one sample of the rows."""
-        counts = exact_share(state.grower, state.new_seed(), self.subsample) if self.subsample < 1 else None
+        counts = (
+            exact_fraction(state.grower, state.new_seed(), self.subsample) if self.subsample < 1 else None
+        )
         jobs = [(column, None, state.w, counts, state.new_seed()) for column in g.T]
         return state.for_each_tree(lambda job: state.grower.grow(*job), jobs)
 

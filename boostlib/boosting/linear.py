@@ -43,15 +43,15 @@ class LinearBoosting:
                 change[j] = step / unit
 
             f = intercept + X @ change
-            share = objective.safe_fraction(F, f, w, partial(_penalty, theta, change, lam, alpha))
-            theta += share * change
-            F += share * f
-            yield LinearStep(share * intercept, share * change)
+            fraction = objective.safe_fraction(F, f, w, partial(_penalty, theta, change, lam, alpha))
+            theta += fraction * change
+            F += fraction * f
+            yield LinearStep(fraction * intercept, fraction * change)
 
 
-def _penalty(theta: Floats, change: Floats, lam: float, alpha: float, share: float) -> float:
-    """½λθ² + α|θ|, once θ has made that share of its change."""
-    moved = theta + share * change
+def _penalty(theta: Floats, change: Floats, lam: float, alpha: float, fraction: float) -> float:
+    """½λθ² + α|θ|, once θ has made that fraction of its change."""
+    moved = theta + fraction * change
     return (lam * moved * moved / 2 + alpha * np.abs(moved)).sum()
 
 

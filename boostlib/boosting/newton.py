@@ -71,12 +71,12 @@ class NewtonBoosting:
             return w, None, extra_lam
         if not self.sample_by_gradient:
             return w, each_by_chance(grower, seed, self.subsample), extra_lam
-        q = keep_probability(mass, self.subsample * _heaviness(mass, grower))
+        q = keep_probability(mass, self.subsample * _relative_mass(mass, grower))
         return weights * unbiased_weights(q, uniforms(grower, seed)), None, extra_lam
 
 
-def _heaviness(mass: Floats, grower: Grower) -> float:
-    """The mean mass of this machine's rows over that of all rows. A machine with heavier rows keeps more of them."""
+def _relative_mass(mass: Floats, grower: Grower) -> float:
+    """The mean gradient mass of this machine's rows over that of all rows. It scales how many rows are kept here."""
     own = np.array([mass.sum(), len(mass)])
     total, n = grower.reducer.add(own)
     return own[0] / (total or 1.0) * (n / own[1])

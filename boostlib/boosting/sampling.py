@@ -11,7 +11,7 @@ from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Team
 from boostlib.trees.grower import Grower
 
-BLOCK = 2**12  # rows that share a quota
+BLOCK = 2**12  # rows, from which a fixed number is drawn
 
 
 def uniforms(grower: Grower, seed: int) -> Floats:
@@ -20,18 +20,18 @@ def uniforms(grower: Grower, seed: int) -> Floats:
     return np.concatenate([uniform_at(seed, np.arange(run.start, run.stop)) for run in places])
 
 
-def each_by_chance(grower: Grower, seed: int, share: float) -> Array:
+def each_by_chance(grower: Grower, seed: int, fraction: float) -> Array:
     """Counts of 1 for the rows that are drawn, each with that probability, and 0 for the others."""
     if grower.reducer.is_distributed:  # a shard's rows are not numbered from 0
-        return (uniforms(grower, seed) < share).astype(np.uint32)
-    sample = _Sample(grower, seed, share)
+        return (uniforms(grower, seed) < fraction).astype(np.uint32)
+    sample = _Sample(grower, seed, fraction)
     sample.draw_by_chance()
     return sample.counts
 
 
-def exact_share(grower: Grower, seed: int, share: float) -> Array:
-    """The same, but with exactly that share of the rows, and at least one."""
-    sample = _Sample(grower, seed, share)
+def exact_fraction(grower: Grower, seed: int, fraction: float) -> Array:
+    """Counts of 1 for exactly that fraction of the rows, and for at least one, and 0 for the others."""
+    sample = _Sample(grower, seed, fraction)
     sample.draw_exactly()
     return sample.counts
 
@@ -57,18 +57,18 @@ class _Sample(Struct):
     def draw_exactly(self) -> None:
         self.team.run(address_of(self._by_quota), len(self.counts))
 
-    def _by_chance(self, share: int) -> None:
+    def _by_chance(self, thread: int) -> None:
         use_widest_vectors()
         seed, fraction = self.seed, self.fraction
-        for stretch in self.team.stretches(share):
+        for stretch in self.team.stretches(thread):
             for row in self.team.rows(stretch, len(self.counts)):
                 self.counts[row] = uniform_at(seed, row) < fraction
 
-    def _by_quota(self, share: int) -> None:
+    def _by_quota(self, thread: int) -> None:
         """Take a row with the chance (rows still wanted)/(rows still to come), within its block."""
         n, seed = len(self.counts), self.seed
         size, shift = max(1, int(self.fraction * n)), int(uniform_at(seed, n) * n)
-        for start in range(share * BLOCK, n, self.team.size * BLOCK):
+        for start in range(thread * BLOCK, n, self.team.size * BLOCK):
             stop = min(start + BLOCK, n)
             wanted = (size * stop + shift) // n - (size * start + shift) // n
             for row in range(start, stop):

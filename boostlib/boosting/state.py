@@ -27,7 +27,7 @@ def new_seed(random: np.random.RandomState) -> int:
 
 @dataclass(frozen=True, eq=False)
 class TrainingState:
-    """Training goes on from whatever scores it is given."""
+    """The objective, the grower, the rows' weights and their scores F, which each round updates in place."""
 
     objective: Objective
     grower: Grower
@@ -59,7 +59,7 @@ class TrainingState:
     def for_each_tree(self, task: Callable[[Item], Result], trees: Sequence[Item]) -> list[Result]:
         """Run a task for each of a round's trees.
 
-        While there is a tree for every thread, each grows its own, and none waits for another. They share the rest.
+        Each thread grows whole trees, so that none waits for another. The threads grow any left-over trees together.
         """
         threads = self.grower.threads
         in_order = self.grower.reducer.is_distributed  # all machines must pool in the same order
@@ -93,8 +93,8 @@ class ScoreUpdate(Struct):
     def run(self) -> None:
         self.team.run(address_of(self._add), self.scores.size)
 
-    def _add(self, share: int) -> None:
-        for stretch in self.team.stretches(share):
+    def _add(self, thread: int) -> None:
+        for stretch in self.team.stretches(thread):
             for k in range(len(self.scores)):
                 for i in self.team.rows(stretch, len(self.leaf)):
                     self.scores[k, i] += self.value[self.leaf[i], k]

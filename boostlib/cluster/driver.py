@@ -80,7 +80,7 @@ def fit(
 
 
 class Driver:
-    """A shard keeps its rows wherever it moves. So bins and sums stay the same, and so does the model."""
+    """Runs one fit. If a worker is lost, its shard moves whole to another, so the model does not change."""
 
     def __init__(self, client: Client, model: Any, held_out: dict[str, Any]) -> None:
         self.client = client
@@ -112,7 +112,7 @@ class Driver:
             self.shards = []  # a traceback must not keep the rows on the workers
 
     def _deal(self, parts: list[Future]) -> None:
-        """The parts that one worker holds make a shard."""
+        """Group the parts into shards: one for each worker that holds some."""
         name = _new_name()
         counts = self.client.map(row_count, parts, key=[(name, i) for i in range(len(parts))])
         sizes = self._results(name, counts)
@@ -187,14 +187,14 @@ class Driver:
         return not (status.is_stuck if status.has_workers else self.had_workers)
 
     def _collect(self, name: str, alive: list[str]) -> None:
-        """Every shard has every round, so ask one."""
+        """Fetch the rounds that have finished since the last call. Every shard has them all, so ask one."""
         for answer in self._ask(remote.new_rounds, name, len(self.rounds), workers=alive[:1]):
             if answer:
                 self.outline = answer[0]
                 self.rounds += answer[1]
 
     def _ask(self, function: Any, *arguments: Any, workers: list[str]) -> list[Any]:
-        """The answers of those workers that give one."""
+        """Run the function on the `workers`, and return the results of those that answer."""
         with suppress(TimeoutError):
             if workers:
                 answers = self.client.run(

@@ -61,7 +61,7 @@ JOBS: dict[tuple[str, str], JobState] = {}  # by worker and job, because workers
 
 
 def open_job(job: str, dask_worker: Worker) -> None:
-    """A message may come before the task that it is for. Those of a job that is over are dropped."""
+    """Start to accept the job's messages, which may arrive before its task. Those of other jobs are dropped."""
 
     def deliver(job: str, receiver: int, sender: int, value: Any) -> None:
         if state := JOBS.get((dask_worker.address, job)):
@@ -157,7 +157,7 @@ class PeerLink:
             raise BrokenOffError(f"The worker {self.worker.address} cannot reach another: {error}") from None
 
     def _check_wanted(self) -> None:
-        """Dask cannot stop a thread, so the task looks whether its client has given up or gone."""
+        """Dask cannot stop a thread, so the task checks whether its client has given up or gone."""
         is_open = (self.worker.address, self.job.name) in JOBS
         if not is_open or self.task is None or self.task.state == "cancelled":
             close_job(self.job.name, self.worker)

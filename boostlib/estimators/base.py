@@ -52,7 +52,7 @@ class Estimator(BaseEstimator):
             once, which is far quicker. "approx" makes new bins for each tree, weighting the rows by their Hessian.
             "auto" is "hist".
         max_bin: The most bins for each feature. A feature with no more values than this loses nothing. Fewer bins
-            are quicker and coarser.
+            are quicker and coarser. If a feature has more values, its missing ones take one of the default 256.
         categorical_features: The columns of codes that stand for categories. A frame's text and Categorical
             columns are categories anyway.
         n_jobs: The number of threads, which never changes the model. None and −1 are all usable cores.

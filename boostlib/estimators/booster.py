@@ -215,7 +215,10 @@ class Booster(Estimator):
         )
 
     def _skip_seeds(self, model: Model, random: np.random.RandomState) -> None:
-        """Pass over the seeds that the model's rounds drew. A generator that the user keeps has moved on by itself."""
+        """Skip the seeds that the earlier model's rounds drew, so that five rounds and five more equal ten.
+
+        Only an integer seed starts the draws anew. A generator that the user keeps has moved on by itself.
+        """
         if isinstance(self.random_state, int):
             for _ in range(self._seeds_drawn(model)):
                 new_seed(random)
@@ -261,7 +264,7 @@ class Booster(Estimator):
 
     @classmethod
     def _from_file(cls, parameters: dict[str, Any], fitted: Fitted) -> Self:
-        """A file has its constraints only as parameters, which may have been changed to misfits after the fit."""
+        """A file has its constraints only as parameters, which may have been set to invalid ones after the fit."""
         loaded = super()._from_file(parameters, fitted)
         with suppress(ValueError):
             constraints = loaded._constraints(fitted.inputs.schema, 1)

@@ -21,7 +21,7 @@ from boostlib.trees.structure import ALL_PRESENT
 from boostlib.trees.tree import Tree
 
 PENALTIES = 3000 / 3.0 ** np.arange(9)
-WORTH_A_STEP = 3e-4  # of the held-out loss, or the penalty is lowered no further
+WORTH_A_STEP = 3e-4  # the fraction by which the held-out loss must fall for the penalty to be lowered again
 MOST_ITERATIONS = 25
 TOLERANCE = 2e-5
 MOST_FEATURES = 1000  # each becomes a tree
@@ -105,6 +105,8 @@ def _standardised(x: Floats, weights: Floats) -> Floats:
 
 
 class Additive(NamedTuple):
+    """The fitted additive model."""
+
     scores: list[Floats]  # each fold's, of all rows
     effects: Floats  # (slots, K): the mean of the folds
     offset: Floats  # (K,), from the start
@@ -243,7 +245,7 @@ class _Lookup:
         )
 
     def _threshold(self, leaf: int) -> float:
-        """What parts that leaf from the one before."""
+        """The threshold between that leaf and the one before."""
         if self.is_category:
             return 0.0
         return threshold_between(self.high[leaf - 1], self.low[leaf]) if leaf < len(self.low) else ALL_PRESENT

@@ -13,18 +13,19 @@ from boostlib.prediction.ensemble import Sum
 
 PARTS = 8
 MOST_PARTS = 40
-PART_ROWS = 10_000  # are enough to judge by, so a larger table holds out a smaller share
-# The more rows, the fewer folds it takes to judge well, and the less their mean gains over one of them.
-FOLDS = {5_000: 8, 60_000: 4, 200_000: 2, math.inf: 1}  # up to so many rows, times half the classes
+PART_ROWS = 10_000  # so many held-out rows are enough, so a larger table holds out a smaller share
+# The number of folds for up to so many rows, where a row counts K/2 times among K classes. A large table
+# needs fewer folds to measure its loss, and gains less from averaging them.
+FOLDS = {5_000: 8, 60_000: 4, 200_000: 2, math.inf: 1}
 
 
 def part_count(n: int) -> int:
-    """Into how many parts n rows are dealt."""
+    """The number of parts into which n rows are divided. Each fold holds out one part."""
     return min(max(PARTS, n // PART_ROWS), MOST_PARTS)
 
 
 def held_out_rows(part: Array, strata: Array) -> list[Array]:
-    """The rows that each fold holds out: one part, less any stratum that it would use up."""
+    """The rows that each fold holds out: one part, without any class that would then be missing from training."""
     size = len(part) * max(1, len(np.unique(strata)) / 2)
     count = next(count for most, count in FOLDS.items() if size <= most)
     masks = [part == i for i in range(count)]
@@ -34,6 +35,8 @@ def held_out_rows(part: Array, strata: Array) -> list[Array]:
 
 @dataclass(frozen=True, eq=False)
 class Folds:
+    """The objective and the weights of all rows, and the rows that each fold has `held` out."""
+
     objective: Objective
     w: Floats  # with a mean of 1 for each row that they count, so that a penalty counts in rows
     held: list[Array]
@@ -53,7 +56,7 @@ class Folds:
         return float((self.w * h.mean(axis=1)).mean())
 
     @cached_property
-    def judge(self) -> Objective:
+    def held_out_objective(self) -> Objective:
         """The objective of the held-out rows, in the order of `held_out`."""
         rows = np.concatenate(self.held)
         return replace(self.objective, y=self.objective.y[rows], w=self.w[rows])
@@ -71,12 +74,12 @@ class Folds:
         return np.asfortranarray(np.vstack([F[rows] for F, rows in zip(scores, self.held, strict=True)]))
 
     def loss(self, held_out: Floats) -> float:
-        judge = self.judge
-        return float(np.average(judge.loss.loss(judge.y, unwrapped(held_out)), weights=judge.w))
+        objective = self.held_out_objective
+        return float(np.average(objective.loss.loss(objective.y, unwrapped(held_out)), weights=objective.w))
 
 
 class Deadline:
-    """Some seconds from now. Infinitely many never run out, so then nothing depends on the machine's speed."""
+    """A time limit of some `seconds` from now. Under an infinite one, nothing depends on the machine's speed."""
 
     def __init__(self, seconds: float) -> None:
         self.began = perf_counter()

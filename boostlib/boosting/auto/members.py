@@ -19,16 +19,18 @@ from boostlib.trees.grower import Grower
 from boostlib.trees.settings import ALL, Rules, Settings
 from boostlib.trees.tree import Tree
 
-STRETCH = 5  # rounds between two looks at the held-out rows
+STRETCH = 5  # rounds between two evaluations of the held-out rows
 PATIENCE = 20  # rounds after the best
-OVERSHOOT = 1.25  # the mean of the folds is steadier than one of them, so it bears more rounds
-LEAST_GAIN = 3e-4  # of the loss
+OVERSHOOT = 1.25  # the mean of the folds is steadier than one of them, so it can take this many more rounds
+LEAST_GAIN = 3e-4  # the fraction by which the loss must fall to count as better
 DEEPER = (20_000, 60_000, 500_000)  # rows. Beyond each, trees get another level, or the rounds would run out.
 FIRST_RATE, LAST_RATE = 0.05, 0.2
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of one of the boosters."""
+
     name: str
     depth: int
     lam: float  # in rows
@@ -39,11 +41,11 @@ class Recipe:
     rounds: int = 800  # at most
 
     def most_rounds(self, scores: int) -> float:
-        """A tree for many classes is large and slow, so they get fewer, whose rate rises sooner."""
+        """The limit on the rounds. Trees with many `scores` are large and slow, so there are fewer of them."""
         return self.rounds * min(max(3 / scores, 1 / 5), 1)
 
     def rate(self, progress: float) -> float:
-        """A noisy table stops soon and wants small steps. One that goes on has fine detail, and needs the distance."""
+        """The learning rate, which rises with `progress`. A noisy table stops early and gains from small steps."""
         return FIRST_RATE + (LAST_RATE - FIRST_RATE) * math.sqrt(min(progress, 1))
 
     def settings(self, matrix: BinnedMatrix, folds: Folds, columns: Schema) -> Settings:
@@ -61,6 +63,8 @@ class Recipe:
 
 
 class Member(NamedTuple):
+    """A trained booster, with the scores of its `held_out` rows."""
+
     recipe: Recipe
     rounds: int
     trees: list[Tree]  # of all folds
@@ -76,6 +80,7 @@ def fit_member(
     random: np.random.RandomState,
     deadline: Deadline,
 ) -> Member:
+    """Train the recipe in every fold, from a part of the `additive` model's scores, until the loss stops falling."""
     states = []
     for fold in range(len(folds)):
         F = folds.initial()

@@ -84,7 +84,7 @@ def auto_boost(
     return Blend(start, trees, summaries, folds.loss(held_out), additive, members)
 
 
-PRECISION = 30  # of the belief that the weights are equal. It outweighs a few dozen rows.
+PRECISION = 30  # of the prior that the weights are equal, which counts as much as a few dozen rows
 LONGEST_STEP = 0.25
 SWEEPS = 30
 TOLERANCE = 1e-5
@@ -93,20 +93,20 @@ TOLERANCE = 1e-5
 def blend_weights(folds: Folds, held_out: list[Floats]) -> Floats:
     """The a ≥ 0 with the least penalised loss of start + Σₘ aₘ·(Fₘ − start).
 
-    They need not add up to 1, so they also mend scores that are too timid or too bold. The members are so alike
-    that steps in one aₘ would crawl. So Newton's steps scale all the weights, or move weight between two.
+    They need not add up to 1, so they also correct scores that are all too small or too large. The members are so alike
+    that steps in one aₘ would converge slowly. So Newton's steps scale all the weights, or move weight between two.
     """
-    judge, w = folds.judge, folds.w[np.concatenate(folds.held), None]
+    objective, w = folds.held_out_objective, folds.w[np.concatenate(folds.held), None]
     moves = [F - folds.start for F in held_out]
     equal = weights = np.full(len(moves), 1 / len(moves))
     F = np.asfortranarray(np.mean(held_out, axis=0))
-    g, h = judge.derivatives(F)
+    g, h = objective.derivatives(F)
     penalty = PRECISION * (w * g * g).sum() / ((w * h).sum() or 1.0)  # in units of the noise
     for _ in range(SWEEPS if penalty else 0):
         before = weights
         for direction in [weights, *(a - b for a, b in combinations(np.eye(len(moves)), 2))]:
             f = sum(share * move for share, move in zip(direction, moves, strict=True))
-            g, h = judge.derivatives(F)
+            g, h = objective.derivatives(F)
             slope = (w * g * f).sum() + penalty * (direction * (weights - equal)).sum()
             curvature = (w * h * f * f).sum() + penalty * (direction * direction).sum()
             step = _allowed(-slope / curvature, weights, direction)
