@@ -1,7 +1,7 @@
 """From a model's (n, K) raw scores F to what users see: numbers, or labels and probabilities."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from boostlib.formulas.losses import INVERSE_LINKS
 from boostlib.formulas.temperature import tempered
 from boostlib.objectives.base import unwrapped
 from boostlib.objectives.quantiles import uncrossing_order
+from boostlib.parameters import PROPER_FRACTION
 
 Scores = Literal["log-odds", "half log-odds", "SAMME", "MH", "shares"]  # SAMME and MH stand for summed votes
 
@@ -38,6 +39,13 @@ class Numbers:
             order = uncrossing_order(phi.sum(axis=2), self.quantiles)
             phi = np.take_along_axis(phi, order[:, :, None], axis=1)
         return unwrapped(phi)
+
+
+def are_levels(value: Any) -> bool:
+    """Whether the value lists quantiles that all differ, and lie between 0 and 1."""
+    levels = value.tolist() if isinstance(value, np.ndarray) else value
+    is_list = isinstance(levels, list | tuple) and all(map(PROPER_FRACTION.accepts, levels))
+    return is_list and 0 < len(levels) == len(set(levels))
 
 
 def by_class(F: Floats) -> Floats:

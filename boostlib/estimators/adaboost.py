@@ -102,10 +102,10 @@ class AdaBoost(Booster):
         """Each tree's shares of gain, averaged by the trees' votes. Under MH, the shares of the gain of all splits."""
         if is_classifier(self) and self._fitted.classes.scores == "MH":
             return super().feature_importances_
-        pairs = zip(self.trees_, self.estimator_weights_, strict=True)
-        return shares(
-            np.sum([vote * gain_shares([tree], self.n_features_in_) for tree, vote in pairs], axis=0)
-        )
+        total = np.zeros(self.n_features_in_)
+        for tree, vote in zip(self.trees_, self.estimator_weights_, strict=True):
+            total += vote * gain_shares([tree], len(total))
+        return shares(total)
 
     @property
     def _log(self) -> Log:

@@ -169,6 +169,10 @@ class Estimator(BaseEstimator):
         """`fit` assigns this attribute, so the body runs only before that."""
         raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call fit first.")
 
+    @property
+    def _tree_method(self) -> str:
+        return "hist" if self.tree_method == "auto" else self.tree_method
+
     def _resolved(self) -> Self:
         """A copy whose parameters are valid, each by itself, and whose numbers are Python's own."""
         twin = copy.copy(self)

@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from boostlib.arrays import Array, Floats
 from boostlib.binning.schema import Schema
 from boostlib.boosting.fitted import Fitted, Inputs
-from boostlib.boosting.output import Numbers
+from boostlib.boosting.output import Classes, Numbers
 from boostlib.boosting.state import new_seed
 from boostlib.estimators import validation
 from boostlib.estimators.newton import NewtonBoostRegressor
@@ -179,10 +179,8 @@ class TreeEnsemble:
         ):
             raise ValueError("The trees must be grown on the same columns, with as many values in each leaf.")
         start = _numbers(start, "start", outputs if outputs > 1 else np.size(start), "score")
-        weights, per_round = (
-            _numbers(1.0 if weights is None else weights, "weights", len(trees), "tree"),
-            len(start) // outputs,
-        )
+        weights = _numbers(1.0 if weights is None else weights, "weights", len(trees), "tree")
+        per_round = len(start) // outputs
         if len(trees) % per_round:
             raise ValueError(
                 f"start has {per_round} scores, but the {len(trees)} trees are no multiple of that."
@@ -202,11 +200,10 @@ class TreeEnsemble:
 
     def predict_proba(self, X: Any) -> Floats:
         """Under the link "logit" or "softmax", each row's probability of each class."""
-        link = self._fitted.output.link
-        if link != "softmax" and (link, self.n_scores_) != ("logit", 1):
+        output = Classes(np.arange(max(2, self.n_scores_)), self.n_scores_)
+        if output.link != self._fitted.output.link:
             raise ValueError("Probabilities of classes need link='softmax', or link='logit' and one score.")
-        p = self.predict(X)
-        return p if link == "softmax" else np.column_stack([1 - p, p])
+        return output.probabilities(self._fitted.scores(self._fitted.inputs.encode(X), self.n_jobs), -1)
 
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """Yield the predictions after each round, which has one tree, or a tree for each score."""

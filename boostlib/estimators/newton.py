@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, d2_pinball_score, r2_score
 
 from boostlib.arrays import Array, Floats
 from boostlib.boosting.cart import heaviest_class
-from boostlib.boosting.output import Classes, Numbers, Output
+from boostlib.boosting.output import Classes, Numbers, Output, are_levels
 from boostlib.estimators import evaluation
 from boostlib.estimators.booster import BoostedClassifier
 from boostlib.estimators.newton_base import LOGISTIC, NewtonBoost
@@ -131,12 +131,6 @@ class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
         return of_labels._replace(judges_labels=True)
 
 
-def _are_levels(value: Any) -> bool:
-    levels = value.tolist() if isinstance(value, np.ndarray) else value
-    is_list = isinstance(levels, list | tuple) and all(map(PROPER_FRACTION.accepts, levels))
-    return is_list and 0 < len(levels) == len(set(levels))
-
-
 @estimator
 class NewtonBoostRegressor(RegressorMixin, NewtonBoost):
     """Second-order boosting for numbers, with the parameters and calls of XGBoost's `XGBRegressor`.
@@ -155,7 +149,7 @@ class NewtonBoostRegressor(RegressorMixin, NewtonBoost):
     objective: Any = parameter("reg:squarederror", one_of(*DEFAULT_METRICS) | OWN_LOSS | FUNCTION)
     huber_slope: float = parameter(1.0, POSITIVE)
     quantile_alpha: Any = parameter(
-        0.5, PROPER_FRACTION | Kind("a list of such numbers, all different", _are_levels)
+        0.5, PROPER_FRACTION | Kind("a list of such numbers, all different", are_levels)
     )
     tweedie_variance_power: float = parameter(1.5, number("of at least 1 and below 2", lambda p: 1 <= p < 2))
 

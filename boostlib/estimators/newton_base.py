@@ -212,7 +212,7 @@ class NewtonBoost(Booster):
         The shape is (n, d + 1), or (n, K, d + 1) for K scores. They add up to `predict(X, output_margin=True)`.
         """
         rows = self._features(X)
-        margin = validation.read_margin(base_margin, np.broadcast_to(1, rows.shape[0]))
+        margin = validation.read_margin(base_margin, rows.shape[0])
         return self._fitted.contributions(X, rows, self.n_jobs, margin)
 
     def evals_result(self) -> Curves:
@@ -326,7 +326,7 @@ class NewtonBoost(Booster):
         X, model, rounds = self._features(X), self._fitted.sum, self._round_range(iteration_range)
         if len(rounds) < len(model.rounds):
             model = Sum(model.start, model.rounds[rounds.start : rounds.stop])
-        F = model.initial_or(validation.read_margin(base_margin, np.broadcast_to(1, X.shape[0])), X.shape[0])
+        F = model.initial_or(validation.read_margin(base_margin, X.shape[0]), X.shape[0])
         with Threads(self.n_jobs) as threads:
             model.merged.add_to(F, X, threads)
         return F
@@ -451,7 +451,7 @@ class NewtonBoost(Booster):
         )
         return Settings(
             columns=schema,
-            method="hist" if self.tree_method == "auto" else self.tree_method,
+            method=self._tree_method,
             max_bin=self.max_bin,
             max_depth=self.max_depth or None,
             max_leaves=self.max_leaves or None,

@@ -40,7 +40,7 @@ def cart_grower(
         min_samples_split=rows_of(limits.min_samples_split, n),
     )
     settings = Settings(
-        method="hist" if limits.tree_method == "auto" else limits.tree_method,
+        method=limits._tree_method,
         max_bin=limits.max_bin,
         max_depth=limits.max_depth,
         max_leaves=limits.max_leaf_nodes,

@@ -259,21 +259,22 @@ def read_rows(inputs: Inputs, X: Matrix, given: Given) -> Data:
     check_present(data.y, "y")
     if data.groups is not None:
         check_present(data.groups, "groups")
-    return data._replace(margin=read_margin(given.base_margin, w))
+    return data._replace(margin=read_margin(given.base_margin, n, w))
 
 
-def read_margin(base_margin: Any, w: Floats) -> Floats | None:
-    """The margins of the rows that have weight, with a column for each score. The others' may be anything."""
+def read_margin(base_margin: Any, n: int, w: Floats | None = None) -> Floats | None:
+    """The margins of n rows, with a column for each score. Those of weight 0 may be anything, and are left out."""
     if base_margin is None:
         return None
     margin = np.ma.asarray(base_margin)
-    if margin.ndim not in (1, 2) or len(margin) != len(w):
+    if margin.ndim not in (1, 2) or len(margin) != n:
         raise ValueError(
-            f"base_margin must have an entry for each of {len(w)} rows, not the shape {margin.shape}."
+            f"base_margin must have an entry for each of {n} rows, not the shape {margin.shape}."
         )
-    values = margin[w > 0].ravel()
-    numbers = read_numbers(read_column(values, len(values), "base_margin"), "base_margin")
-    return numbers.reshape(np.count_nonzero(w), -1)
+    kept = margin if w is None else margin[w > 0]
+    return read_numbers(read_column(kept.ravel(), kept.size, "base_margin"), "base_margin").reshape(
+        len(kept), -1
+    )
 
 
 def read_targets(data: Data) -> Floats:

@@ -15,7 +15,7 @@ from boostlib.binning.schema import KINDS, Column, Schema
 from boostlib.boosting.adaboost import Log
 from boostlib.boosting.auto.training import MemberReport, Report
 from boostlib.boosting.fitted import Fitted, History, Inputs
-from boostlib.boosting.output import Calibration, Classes, Numbers, Scores
+from boostlib.boosting.output import Calibration, Classes, Numbers, Scores, are_levels
 from boostlib.files import write_atomically
 from boostlib.formats.migrations import migrate
 from boostlib.formats.rounds import Document, read_array, read_median, read_sum, require, write_model
@@ -198,8 +198,7 @@ def _read_numbers(entries: Document, K: int, has_any_number: bool) -> Numbers:
     require(link in INVERSE_LINKS and (link != "softmax" or K > 1), f"its link {link!r} is unknown.")
     if entries.get("quantiles") is not None:
         levels = read_array(entries, "quantiles", float, None).tolist()
-        are_levels = 0 < min(levels) <= max(levels) < 1 and len(set(levels)) == len(levels)
-        require(are_levels, "its quantiles must differ and lie between 0 and 1.")
+        require(are_levels(levels), "its quantiles must differ and lie between 0 and 1.")
     require(
         has_any_number or len(levels or [None]) == K,
         f"it has {K} starting scores, which does not fit its targets.",

@@ -17,6 +17,7 @@ from boostlib.formats.rounds import Document, require
 from boostlib.formats.xgboost.trees import LARGEST, SMALLEST, Features, as_json, is_too_fine, write_trees
 from boostlib.formulas.elementary import log
 from boostlib.formulas.losses import INVERSE_LINKS
+from boostlib.parameters import FLAG
 from boostlib.prediction.ensemble import Forest, LinearStep, Sum
 from boostlib.trees.tree import Tree
 
@@ -56,7 +57,7 @@ def save(
 ) -> None:
     """Write the model of an estimator with those `parameters`, or raise a ValueError and write nothing."""
     for name, value in {"sparse": sparse, "calibrated": calibrated}.items():
-        require(isinstance(value, bool | np.bool_), f"{name}={value!r} is not valid. Give True or False.")
+        require(FLAG.accepts(value), f"{name}={value!r} is not valid. Give {FLAG.words}.")
     if os.fspath(path).lower().endswith(".ubj"):
         raise ValueError(f"XGBoost would read {path} as binary, but it is JSON. End its name in .json.")
     schema, _, reading = fitted.inputs
