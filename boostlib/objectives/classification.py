@@ -68,13 +68,3 @@ class Softmax(LogOdds):
         """One row for each class."""
         totals = self.reducer.add(np.bincount(self.y, w, self.classes))
         return np.arange(self.classes), np.where(totals > 0, totals, ABSENT * totals.max())
-
-
-class Pairwise(LogOdds):
-    """Ranking. Only differences of scores matter, and a pair's loss belongs to no one leaf, so no step is tested."""
-
-    def start(self, w: Floats | None) -> Floats:
-        return np.zeros(1)
-
-    def _safe_step(self, F: Floats) -> float:
-        return np.inf

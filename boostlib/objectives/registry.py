@@ -5,9 +5,10 @@ from typing import Any
 from boostlib.arrays import Array, Floats
 from boostlib.formulas import losses, ranking
 from boostlib.objectives.base import Objective
-from boostlib.objectives.classification import Logistic, LogOdds, Pairwise, Softmax
+from boostlib.objectives.classification import Logistic, LogOdds, Softmax
 from boostlib.objectives.log_mean import Amounts, Gamma, LogMean
 from boostlib.objectives.quantiles import Quantiles
+from boostlib.objectives.ranking import Pairwise
 from boostlib.objectives.regression import Huber, PseudoHuber, Squared
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
