@@ -17,7 +17,8 @@ A struct reaches compiled code as one pointer, and its methods are chosen while 
 
 import hashlib
 import inspect
-from functools import cache, cached_property
+from functools import cache
+from struct import Struct as Packing
 from typing import Any
 
 import numba
@@ -28,42 +29,33 @@ from numba.core.typing import templates
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
 
 from boostlib.runtime.methods import MethodType
-from boostlib.runtime.views import WORD, View, aligned, make_view
+from boostlib.runtime.views import CACHE_LINE, WORD, View, data_address, make_view
 
 _WORDS = 4  # for each field: a number, or an address and up to three extents
+_WRITERS = [Packing(f"{count}q").pack_into for count in range(_WORDS + 1)]
 _NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
 class Field:
-    """An attribute that lies in its struct's memory: a number, a contiguous array, a struct or `Structs`."""
+    """An attribute that lies in its struct's memory. This class holds a contiguous array, a struct or `Structs`."""
 
-    def __init__(self, name: str, position: int, annotation: Any) -> None:
+    number: Any = None
+
+    def __init__(self, name: str, position: int) -> None:
         self.name = name
         self.offset = _WORDS * position
-        self.number = annotation if annotation in _NUMBERS else None
 
     def __get__(self, struct: Any, owner: Any = None) -> Any:
         if struct is None:
             return self
-        if self.number is float:
-            return struct._floats[self.offset]
-        if self.number:
-            return self.number(struct._words[self.offset])
-        if self.name not in struct._held:
-            raise AttributeError(f"The field {self.name} of {type(struct).__name__} has not been assigned.")
-        return struct._held[self.name]
+        try:
+            return struct._held[self.name]
+        except KeyError:
+            raise AttributeError(
+                f"The field {self.name} of {type(struct).__name__} has not been assigned."
+            ) from None
 
     def __set__(self, struct: Any, value: Any) -> None:
-        if self.number is float:
-            struct._floats[self.offset] = float(value)
-        elif self.number:
-            if self.number(value) != value:
-                raise TypeError(f"The {self.number.__name__} field {self.name} cannot hold {value!r}.")
-            struct._words[self.offset] = self.number(value)
-        else:
-            self._hold(struct, value)
-
-    def _hold(self, struct: Any, value: Any) -> None:
         """Write the value's address and shape, and keep it alive."""
         previous = struct._held.get(self.name)
         if previous is not None and value is previous:
@@ -71,16 +63,48 @@ class Field:
         if isinstance(value, np.ndarray):
             if not (value.flags.c_contiguous and 0 < value.ndim < _WORDS):
                 raise TypeError(f"The field {self.name} needs a C-contiguous array of 1 to 3 axes.")
-            if value.dtype.kind not in "biufV" or not value.dtype.isnative or value.dtype == np.float16:
+            if _view_type(value.dtype, value.ndim) is None:
                 raise TypeError(f"The field {self.name} cannot hold an array of {value.dtype}.")
-        elif not isinstance(value, Struct | Structs):
+            words = data_address(value), *value.shape
+        elif isinstance(value, Struct):
+            words = (value.address,)
+        elif isinstance(value, Structs):
+            words = value.address, len(value.members)
+        else:
             raise TypeError(f"The field {self.name} needs an array or a struct, not {type(value).__name__}.")
         if previous is not None and _type_of(previous) is not _type_of(value):
             raise TypeError(f"{self.name} cannot change from {_type_of(previous)} to {_type_of(value)}.")
         struct._held[self.name] = value
-        struct._words[self.offset] = value.ctypes.data if isinstance(value, np.ndarray) else value.address
-        for i, extent in enumerate(() if isinstance(value, Struct) else value.shape, self.offset + 1):
-            struct._words[i] = extent
+        _WRITERS[len(words)](struct._words, 8 * self.offset, *words)
+
+
+class _IntField(Field):
+    number: Any = int
+
+    def __get__(self, struct: Any, owner: Any = None) -> Any:
+        return self if struct is None else self.number(struct._words[self.offset])
+
+    def __set__(self, struct: Any, value: Any) -> None:
+        if (number := self.number(value)) != value:
+            raise TypeError(f"The {self.number.__name__} field {self.name} cannot hold {value!r}.")
+        struct._words[self.offset] = number
+
+
+class _BoolField(_IntField):
+    number = bool
+
+
+class _FloatField(Field):
+    number = float
+
+    def __get__(self, struct: Any, owner: Any = None) -> Any:
+        return self if struct is None else struct._floats[self.offset]
+
+    def __set__(self, struct: Any, value: Any) -> None:
+        struct._floats[self.offset] = float(value)
+
+
+_NUMBER_FIELDS = {int: _IntField, bool: _BoolField, float: _FloatField}
 
 
 class Constant:
@@ -98,10 +122,26 @@ class Constant:
         )
 
 
+class _TypeOnFirstUse:
+    """Works out a struct's type once, and leaves it in the attribute where Numba looks for it."""
+
+    def __get__(self, struct: Any, owner: Any) -> Any:
+        if struct is None:
+            return self
+        kinds = [_type_of(getattr(struct, name)) for name in owner._held_names]
+        key = owner, *map(id, kinds)  # there is one object for each type, and hashing it is slow
+        if key not in _STRUCT_TYPES:
+            _STRUCT_TYPES[key] = StructType(owner, tuple(zip(owner._held_names, kinds, strict=True)))
+        struct._numba_type_ = kind = _STRUCT_TYPES[key]
+        return kind
+
+
 class Struct:
     """Compiled code may change a struct's numbers and the contents of its arrays. Only Python assigns the rest."""
 
     _fields: dict[str, Field] = {}  # noqa: RUF012 - each subclass gets its own
+    _held_names: tuple[str, ...] = ()
+    address: int
 
     def __init_subclass__(cls) -> None:
         cls._fields = dict(cls._fields)
@@ -109,35 +149,34 @@ class Struct:
             if name in vars(cls):
                 raise TypeError(f"The field {name} cannot have a default. Assign it in __init__.")
             if name not in cls._fields:
-                cls._fields[name] = Field(name, len(cls._fields), annotation)
+                cls._fields[name] = _NUMBER_FIELDS.get(annotation, Field)(name, len(cls._fields))
                 setattr(cls, name, cls._fields[name])
         for name, value in list(vars(cls).items()):
             if type(value) in _NUMBERS and not name.startswith("__"):
                 setattr(cls, name, Constant(name, value))
+        cls._held_names = tuple(name for name, field in cls._fields.items() if not field.number)
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
-        struct: Any = super().__new__(cls)
-        memory = aligned(_WORDS * len(cls._fields) + 1)
-        struct.address = memory.ctypes.data
-        struct._words, struct._floats, struct._held = memory.data, memory.view(np.float64).data, {}
+        struct: Any = object.__new__(cls)
+        # With a margin on each side, no two structs share a cache line.
+        memory = memoryview(bytearray(8 * _WORDS * len(cls._fields) + 2 * CACHE_LINE))[CACHE_LINE:]
+        struct.address = data_address(memory)
+        struct._words, struct._floats, struct._held = memory.cast("q"), memory.cast("d"), {}
         return struct
 
-    @cached_property
-    def _numba_type_(self) -> "StructType":
-        held = ((name, getattr(self, name)) for name, field in self._fields.items() if not field.number)
-        return _struct_type(type(self), tuple((name, _type_of(value)) for name, value in held))
+    _numba_type_: Any = _TypeOnFirstUse()
 
 
 class Structs:
     """A list of structs of one type, such as one for each thread."""
 
     def __init__(self, members: list[Any]) -> None:
-        if len({member._numba_type_ for member in members}) != 1:
+        if len({id(member._numba_type_) for member in members}) != 1:
             raise TypeError("Structs needs one or more structs, all of one class and with the same dtypes.")
         self.members = members
         self.addresses = np.array([member.address for member in members], np.int64)
-        self.address, self.shape = self.addresses.ctypes.data, self.addresses.shape
-        self._numba_type_ = View(members[0]._numba_type_, 1)
+        self.address = data_address(self.addresses)
+        self._numba_type_ = _list_type(members[0]._numba_type_)
 
     def __getitem__(self, i: int) -> Any:
         return self.members[i]
@@ -158,7 +197,7 @@ class StructType(types.Type):
         return self.cls, self.name, *self.held.values()
 
     def __hash__(self) -> int:
-        return hash(self.name)  # hashing the nested `key` would take a fifth of a small fit
+        return hash(self.name)  # the nested `key` is slow to hash
 
     def write_fault(self, name: str, value: Any) -> str | None:
         """Why compiled code cannot assign a `value` of this type to the attribute `name`, or None if it can."""
@@ -171,12 +210,19 @@ class StructType(types.Type):
 
 
 register_model(StructType)(models.OpaqueModel)
-_struct_type: Any = cache(StructType)
+_STRUCT_TYPES: dict[tuple[Any, ...], StructType] = {}
 
 
 @cache
-def _view_type(dtype: np.dtype[Any], ndim: int) -> View:
-    return View(numba.from_dtype(dtype), ndim)
+def _list_type(member: StructType) -> View:
+    return View(member, 1)
+
+
+@cache
+def _view_type(dtype: np.dtype[Any], ndim: int) -> View | None:
+    """The type of such an array, or None if kernels cannot read it."""
+    is_readable = dtype.kind in "biufV" and dtype.isnative and dtype != np.float16
+    return View(numba.from_dtype(dtype), ndim) if is_readable else None
 
 
 def _type_of(value: Any) -> Any:

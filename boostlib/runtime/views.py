@@ -16,6 +16,7 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model
+from numba.mviewbuf import memoryview_get_buffer
 from numpy.typing import DTypeLike
 
 from boostlib.arrays import Array
@@ -27,11 +28,15 @@ CHECKS_BOUNDS = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]
 FIRST_INDEX, COUNT, ITEM_SIZE, DATA, SHAPE, STRIDES = range(1, 7)
 
 
+def data_address(array: Any) -> int:
+    """Where the array's memory begins. This is several times quicker than `array.ctypes.data`."""
+    return memoryview_get_buffer(array, True)
+
+
 def aligned(*shape: int, dtype: DTypeLike = np.int64) -> Array:
     """Return zeros on cache lines of their own, so that no vector straddles two and no two threads share one."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 2 * CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+    raw = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 2 * CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -data_address(raw) % CACHE_LINE)
 
 
 class View(types.Array):
