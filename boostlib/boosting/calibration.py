@@ -105,7 +105,7 @@ class Pilot:
 
 def _size_of(step: Forest) -> float:
     """The most that a round can add to a score. For AdaBoost it is the vote."""
-    return max(float(np.abs(tree.value).max()) for tree in step.trees)
+    return float(np.abs(step.packed.value).max())
 
 
 def _next_checkpoint(m: int) -> int:

@@ -14,6 +14,7 @@ from boostlib.formulas.adaboost import weighted_median
 from boostlib.prediction.predictor import Predictor, SetPredictor
 from boostlib.prediction.running_median import RunningMedian
 from boostlib.runtime.threads import Threads, spans
+from boostlib.trees.packed import PackedTrees
 from boostlib.trees.tree import Tree
 from boostlib.trees.walk import find_leaves
 
@@ -27,13 +28,17 @@ class Forest:
     def __getstate__(self) -> dict[str, Any]:
         return {"trees": self.trees}  # a predictor holds addresses
 
+    @property
+    def packed(self) -> PackedTrees:
+        return PackedTrees.of(self.trees)
+
     @cached_property
     def _predictor(self) -> Predictor | None:
         """None for a few large trees: copying all the features that they use would cost more than walking them."""
-        features = np.unique(np.concatenate([tree.feature for tree in self.trees]))
-        steps = sum(tree.n_leaves.bit_length() for tree in self.trees)
-        kind = SetPredictor if any(len(tree.sets) for tree in self.trees) else Predictor
-        return kind(self.trees) if len(features) <= 2 * steps else None
+        trees = self.packed
+        features, steps = np.unique(trees.nodes["feature"]), np.frexp((trees.sizes + 1) // 2)[1].sum()
+        kind = SetPredictor if len(trees.sets) else Predictor
+        return kind(trees) if len(features) <= 2 * steps else None
 
     def apply(self, X: Matrix, threads: Threads) -> Array:
         """The (trees, n) array of the leaves that the rows reach."""
@@ -104,8 +109,10 @@ class Sum:
     def merged(self) -> Forest | LinearStep:
         """All the rounds of a finished model as one."""
         steps = [step for step in self.rounds if isinstance(step, LinearStep)]
+        if not self.rounds:
+            return Forest([])
         if not steps:
-            return Forest(self.trees)
+            return Forest(PackedTrees.join(step.trees for step in self.rounds if isinstance(step, Forest)))
         return reduce(LinearStep.__add__, steps)
 
     def initial(self, n: int) -> Floats:

@@ -17,6 +17,7 @@ from boostlib.runtime.loops import count_below, has_bit
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Threads, spans
+from boostlib.trees.packed import PackedTrees
 from boostlib.trees.tree import Tree
 from boostlib.trees.walk import check_width
 
@@ -59,17 +60,17 @@ class Predictor(Struct):
     depths: Array
 
     def __init__(self, trees: Sequence[Tree]) -> None:
-        feature, threshold, left, missing_left, self.value = (
-            np.concatenate([getattr(tree, name) for tree in trees])
-            for name in ("feature", "threshold", "left", "missing_left", "value")
+        packed = PackedTrees.of(trees)
+        feature, threshold, left, missing_left = (
+            packed.nodes[name].copy() for name in ("feature", "threshold", "left", "missing_left")
         )
-        sizes, is_leaf = [len(tree.left) for tree in trees], left < 0
+        self.value, sizes, is_leaf = packed.value, packed.sizes, left < 0
         columns, column = np.unique(np.where(is_leaf, 0, 2 * feature + missing_left), return_inverse=True)
         self.features = columns // 2
         self.missing_keys = np.where(columns % 2, LEAST, GREATEST)
         self.place = (GROUP * column).astype(np.uint32)
         self.threshold = np.where(is_leaf, GREATEST, key_of(threshold))
-        self.roots = np.cumsum([0, *sizes[:-1]])
+        self.roots = packed.roots
         self.left = np.where(is_leaf, np.arange(len(left)), left + np.repeat(self.roots, sizes)).astype(
             np.uint32
         )
@@ -204,10 +205,11 @@ class SetPredictor(Predictor):
     last_bit: Array  # counted from the first
 
     def __init__(self, trees: Sequence[Tree]) -> None:
-        super().__init__(trees)
-        words = np.concatenate([np.diff(t.set_starts) if len(t.sets) else 0 * t.left for t in trees])
+        packed = PackedTrees.of(trees)
+        super().__init__(packed)
+        words = packed.nodes["words"]
         is_set = words > 0
-        self.bits = np.insert(np.concatenate([tree.sets for tree in trees]), np.cumsum(words[is_set]), 0)
+        self.bits = np.insert(packed.sets, np.cumsum(words[is_set]), 0)
         self.first_bit = np.where(
             is_set, 64 * (np.cumsum(words + is_set) - words - 1), 64 * len(self.bits) - 1
         )

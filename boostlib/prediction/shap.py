@@ -36,7 +36,7 @@ _traversals: WeakKeyDictionary[Forest, Traversal] = (
 def contributions(forest: Forest, K: int, X: Matrix, threads: Threads) -> Floats:
     """The (n, K, d + 1) SHAP values of the K scores. The last of each row is the forest's mean."""
     if forest not in _traversals:
-        _traversals[forest] = Traversal(forest.trees)
+        _traversals[forest] = Traversal(forest.packed)
     traversal, (n, d) = _traversals[forest], X.shape
     check_width(X, traversal.features.max(initial=-1) + 1)
     phi = np.zeros((n, K, d + 1))

@@ -1,14 +1,12 @@
 """A depth-first traversal of a forest, with all that SHAP values need and that does not depend on the row."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.shapley import branch_fraction, quadrature
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.structs import Struct
-from boostlib.trees.tree import Tree
+from boostlib.trees.packed import PackedTrees
 
 # The branch from a node's parent to the node. z and r are those of `formulas/shapley.py`.
 BRANCH = np.dtype(
@@ -41,19 +39,15 @@ class Traversal(Struct):
     t: Floats
     w: Floats
 
-    def __init__(self, trees: Sequence[Tree]) -> None:
-        feature, self.threshold, left, self.missing_left, self.value, cover = (
-            np.concatenate([getattr(tree, name) for tree in trees])
-            for name in ("feature", "threshold", "left", "missing_left", "value", "cover")
+    def __init__(self, trees: PackedTrees) -> None:
+        feature, self.threshold, left, self.missing_left, cover = (
+            trees.nodes[name].copy() for name in ("feature", "threshold", "left", "missing_left", "cover")
         )
-        sizes = [len(tree.left) for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
+        self.value, self.sets, sizes, roots = trees.value, trees.sets, trees.sizes, trees.roots
         self.features = np.unique(feature[left >= 0])
         self.column = np.searchsorted(self.features, feature)
         self.left = np.where(left < 0, -1, left + np.repeat(roots, sizes))
-        words = [np.diff(tree.set_starts) if len(tree.sets) else np.zeros_like(tree.left) for tree in trees]
-        self.sets = np.concatenate([tree.sets for tree in trees])
-        self.set_starts = np.cumsum(np.concatenate([[0], *words]))
+        self.set_starts = np.append(0, np.cumsum(trees.nodes["words"]))
         self.branches = np.zeros(len(left), BRANCH)
         self.branches["tree"] = np.repeat(np.arange(len(trees)), sizes)
         self.steps = np.empty(2 * (len(left) - len(trees)), np.int64)
@@ -61,7 +55,7 @@ class Traversal(Struct):
         self.t = self.w = np.empty(0)
         self.rules = np.zeros(len(trees) + 1, np.int64)
 
-        path = np.empty(max(tree.n_leaves for tree in trees), np.int64)
+        path = np.empty((sizes.max() + 1) // 2, np.int64)
         self._survey(roots, cover, path, np.empty(len(path)), np.zeros(len(self.features), np.int64))
         points = (np.maximum.reduceat(self.branches["distinct"], roots).clip(1) + 1) // 2
         self.t, self.w = np.hstack([quadrature(count) for count in points.tolist()])
