@@ -11,6 +11,7 @@ import numpy as np
 from boostlib.arrays import Floats, Real
 from boostlib.runtime.compilation import compile_as, jitable, kernel
 from boostlib.runtime.instructions import use_widest_vectors
+from boostlib.runtime.structs import Struct
 
 # ln 2 in two parts. The first has trailing zero bits, so multiplying it by an exponent is exact.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
@@ -88,14 +89,61 @@ def logit(p: Real) -> Real:
     return log(p / (1 - p))
 
 
+@jitable
+def sigmoids(F: Real) -> tuple[Real, Real]:
+    """σ(F) and σ(−F), from one exponential. With e = exp(−|F|), the larger is 1/(1 + e) and the smaller e/(1 + e)."""
+    e = exp(-abs(F))
+    larger = 1 / (1 + e)
+    return larger * np.maximum(e, F >= 0), larger * np.maximum(e, F < 0)
+
+
+@jitable
+def fill_softmax(F: Floats, p: Floats, rows: range, spare: Floats) -> None:
+    """p[k, i] = exp(F[k, i])/Σₗ exp(F[l, i]), for each class k and these rows i. Chapter 4.
+
+    The inner loops run over the rows, so that the processor takes several at once.
+    """
+    top = total = spare  # one after the other
+    for k in range(len(F)):
+        for i in rows:
+            top[i] = max(F[k, i], top[i] if k else -np.inf)
+    for k in range(len(F)):
+        for i in rows:
+            p[k, i] = exp(F[k, i] - top[i])
+    for k in range(len(F)):
+        for i in rows:
+            total[i] = p[k, i] + (total[i] if k else 0.0)
+    for k in range(len(F)):
+        for i in rows:
+            p[k, i] /= total[i]
+
+
+@jitable
+def fill_complement(p: Floats, not_p: Floats, rows: range, others: Floats) -> None:
+    """not_p = 1 − p. Above ½ it adds up the `others`, because 1 − p would cancel."""
+    for k in range(len(p)):
+        for i in rows:
+            others[i] = (p[k, i] if p[k, i] <= 0.5 else 0.0) + (others[i] if k else 0.0)
+    for k in range(len(p)):
+        for i in rows:
+            not_p[k, i] = others[i] if p[k, i] > 0.5 else 1 - p[k, i]
+
+
+class _Softmax(Struct):
+    F: Floats
+    p: Floats
+    spare: Floats
+
+    @kernel
+    def fill(self) -> None:
+        use_widest_vectors()
+        fill_softmax(self.F, self.p, range(len(self.spare)), self.spare)
+
+
 def softmax(F: Floats) -> Floats:
-    """pₖ = exp(Fₖ)/Σₗ exp(Fₗ), for each row of an (n, K) array. Chapter 4."""
-    e = exp(F - F.max(axis=1, keepdims=True))
-    return e / e.sum(axis=1, keepdims=True)
-
-
-def complement(p: Floats) -> Floats:
-    """1 − p for rows of probabilities. Above ½ it adds up the other classes, because 1 − p would cancel."""
-    likely = p > 0.5
-    others = (p * ~likely).sum(axis=1, keepdims=True)
-    return np.where(likely, others, 1 - p)
+    """The probabilities of an (n, K) array of scores, by `fill_softmax`."""
+    work = _Softmax()
+    work.F = np.ascontiguousarray(np.transpose(F), np.float64)
+    work.p, work.spare = np.empty(work.F.shape), np.empty(len(F))
+    work.fill()
+    return work.p.T

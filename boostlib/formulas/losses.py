@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from boostlib.arrays import Array, Floats, Real
 from boostlib.formulas.averages import weighted_mean, weighted_quantile
-from boostlib.formulas.elementary import complement, exp, log, sigmoid, softmax
+from boostlib.formulas.elementary import exp, fill_complement, fill_softmax, log, sigmoid, sigmoids, softmax
 from boostlib.help import documented
-from boostlib.runtime.compilation import jitable
+from boostlib.runtime.compilation import jitable, kernel
 
 # How a raw score F stands for a prediction. The score is link(prediction).
 INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {
@@ -253,7 +253,7 @@ class LogLoss:
 
     def derivatives(self, y: Real, F: Real) -> tuple[Real, Real]:
         """g = p − y and h = p(1 − p), arranged so that nothing cancels when p is near 1."""
-        p, not_p = sigmoid(F), sigmoid(-F)
+        p, not_p = sigmoids(F)
         return (1 - y) * p - y * not_p, p * not_p
 
     def start(self, y: Array, w: Floats | None = None) -> float:
@@ -282,6 +282,25 @@ class ExponentialLoss:
         return LogLoss().start((y + 1) / 2, w) / 2
 
 
+@jitable
+def fill_softmax_derivatives(
+    y: Array, F: Floats, curvature: float, g: Floats, h: Floats, rows: range, spare: Floats
+) -> None:
+    """gₖ = pₖ − [y = k] and hₖ = curvature·pₖ(1 − pₖ), for these rows. F, g and h are indexed by class and row."""
+    fill_softmax(F, g, rows, spare)
+    fill_complement(g, h, rows, spare)
+    for k in range(len(F)):
+        for i in rows:
+            p, not_p = g[k, i], h[k, i]
+            g[k, i] = -not_p if y[i] == k else p
+            h[k, i] = curvature * p * not_p
+
+
+@kernel
+def _fill_all(y: Array, F: Floats, curvature: float, g: Floats, h: Floats, spare: Floats) -> None:
+    fill_softmax_derivatives(y, F, curvature, g, h, range(len(y)), spare)
+
+
 @dataclass(frozen=True)
 class SoftmaxLoss:
     """L = −ln p_y, with p = softmax(F). F has a column for each class, and y holds class numbers.
@@ -296,12 +315,13 @@ class SoftmaxLoss:
         return np.logaddexp.reduce(F - F[np.arange(len(y)), y, None], axis=1)
 
     def derivatives(self, y: Array, F: Floats) -> tuple[Floats, Floats]:
-        """gₖ = pₖ − [y = k] and hₖ = curvature·pₖ(1 − pₖ)."""
-        p = softmax(F)
-        not_p = complement(p)
-        g, truth = p.copy(order="K"), (np.arange(len(y)), y)
-        g[truth] = -not_p[truth]
-        return g, self.curvature * p * not_p
+        """g and h, shaped like F, by `fill_softmax_derivatives`."""
+        scores = np.ascontiguousarray(np.transpose(F), np.float64)
+        g, h = np.empty((2, *scores.shape))
+        _fill_all(
+            np.array(y, np.int64).reshape(len(F)), scores, float(self.curvature), g, h, np.empty(len(F))
+        )
+        return g.T, h.T
 
     def start(self, y: Array, w: Floats | None = None) -> Floats:
         """The logarithms of the class proportions, centred: a common shift changes no probability."""

@@ -1,14 +1,13 @@
 """Objectives whose scores are log-odds. That gives their steps a known scale. Chapters 4, 8 and 10."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.losses import ABSENT, SoftmaxLoss
 from boostlib.objectives.base import Leaves, Objective, newton_steps
-from boostlib.runtime.threads import Threads, spans
+from boostlib.runtime.threads import Threads
 
 SAFE_STEP = 1.75  # up to 1.79 a Newton step cannot raise these losses
 LONGEST_STEP = 20.0  # multiplies the odds by 500 million, which no leaf has the rows to justify
@@ -49,20 +48,6 @@ class Softmax(LogOdds):
     def friedmans(cls, y: Array, threads: Threads, K: int) -> "Softmax":
         """With the Hessian raised by K/(K − 1), since a round moves all K scores at once."""
         return cls(SoftmaxLoss(curvature=K / (K - 1)), y, threads, classes=K)
-
-    @cached_property
-    def _buffers(self) -> tuple[Floats, Floats]:
-        g, h = np.empty((2, self.classes, len(self.y)))
-        return g.T, h.T
-
-    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
-        g, h = self._buffers
-
-        def fill(rows: slice) -> None:
-            g[rows], h[rows] = self.loss.derivatives(self.y[rows], F[rows])
-
-        self.threads.map(fill, spans(len(F), 2**17 // self.classes))  # batches stay in the cache
-        return g, h
 
     def _all_rows(self, w: Floats | None) -> tuple[Array, Floats | None]:
         """One row for each class."""

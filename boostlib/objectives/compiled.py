@@ -13,6 +13,8 @@ from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Team, Threads
 
+TILE = 512  # rows whose scores stay in the cache from one loop over the classes to the next
+
 
 class DerivativePass(Struct):
     team: Team
@@ -37,18 +39,26 @@ class DerivativePass(Struct):
             self.h[:, None] if self.writes_hessian else np.broadcast_to(1.0, (len(y), 1)),
         )
 
+        self.scores: Floats | None = None
+
     def __call__(self, F: Floats) -> tuple[Floats, Floats]:
-        self.F = F[:, 0]
+        """g and h, shaped like the (n, K) scores F. Every call returns the same two arrays."""
+        if F is not self.scores:
+            self._follow(F)
+            self.scores = F
         self.threads.wake(self.team)
         self._run()
         return self.columns
+
+    def _follow(self, F: Floats) -> None:
+        self.F = F[:, 0]
 
     def derivatives(self, y: float, F: float) -> tuple[float, float]:
         raise NotImplementedError
 
     @kernel
     def _run(self) -> None:
-        self.team.run(address_of(self._fill), len(self.y))
+        self.team.run(address_of(self._fill), self.g.size)
 
     def _fill(self, thread: int) -> None:
         use_widest_vectors()
@@ -87,10 +97,50 @@ class TweediePass(DerivativePass):
     derivatives = inline(losses.TweedieLoss.derivatives)
 
 
+class ExponentialPass(DerivativePass):
+    derivatives = inline(losses.ExponentialLoss.derivatives)
+
+
+class SoftmaxPass(DerivativePass):
+    """F, g and h have a row for each class."""
+
+    curvature: float
+    spare: Floats
+
+    def __init__(self, loss: Any, y: Array, threads: Threads) -> None:
+        self.curvature = loss.curvature
+        self.threads = threads
+        self.y = np.ascontiguousarray(y)
+        self.spare = np.empty(len(y))
+        self.scores = None
+
+    def __call__(self, F: Floats) -> tuple[Floats, Floats]:
+        return super().__call__(np.asfortranarray(F))
+
+    def _follow(self, F: Floats) -> None:
+        self.F = F.T
+        if self.scores is None:
+            self.team = self.threads.team(10 * F.size)
+            self.g, self.h = np.empty((2, *self.F.shape))
+            self.columns = self.g.T, self.h.T
+
+    def _fill(self, thread: int) -> None:
+        use_widest_vectors()
+        for stretch in self.team.stretches(thread):
+            rows = self.team.rows(stretch, len(self.y))
+            for first in range(rows.start, rows.stop, TILE):
+                tile = range(first, min(first + TILE, rows.stop))
+                losses.fill_softmax_derivatives(
+                    self.y, self.F, self.curvature, self.g, self.h, tile, self.spare
+                )
+
+
 PASSES: dict[type, type[DerivativePass]] = {
     losses.SquaredError: SquaredPass,
     losses.LogLoss: LogisticPass,
     losses.ProbabilityLoss: LogisticPass,
+    losses.ExponentialLoss: ExponentialPass,
+    losses.SoftmaxLoss: SoftmaxPass,
     losses.PseudoHuberLoss: PseudoHuberPass,
     losses.PoissonLoss: PoissonPass,
     losses.GammaLoss: GammaPass,
