@@ -12,8 +12,8 @@ from boostlib.boosting.state import TrainingState
 from boostlib.objectives.base import Objective
 from boostlib.objectives.subgradients import Subgradients
 from boostlib.prediction.ensemble import Forest
-from boostlib.runtime.threads import spans
-from boostlib.trees.partition import Partition
+from boostlib.trees.partition import Partition, Partitions
+from boostlib.trees.queue import Sample
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class GradientBoosting:
 
     def rounds(self, state: TrainingState) -> Iterator[Forest]:
         """Improve the state's scores, a round at a time."""
-        F, weights, columns = state.F, state.weights, spans(state.F.shape[1], 1)
+        F, weights = state.F, state.weights
         subgradients = (
             None if state.objective.has_curvature(F) else Subgradients(state.objective, weights, state.slopes)
         )
@@ -36,27 +36,21 @@ class GradientBoosting:
             if subgradients:
                 g = subgradients.gradient(g, F)
             parts = self.partitions(state, g)
+            trees = [(part, scores) for part, _, scores in parts.each()]
             if self.one_step:
-                steps = self.scaled_trees(objective, parts, F, g)
+                steps = self.scaled_trees(objective, [part for part, _ in trees], F, g)
             else:
-                steps = [
-                    objective.leaf_steps(part, F, h, k, self.learning_rate)
-                    for k, part in zip(columns, parts, strict=True)
-                ]
+                steps = [objective.leaf_steps(part, F, h, k, self.learning_rate) for part, k in trees]
             if subgradients:
-                subgradients.balance(parts[0], g, steps[0] / self.learning_rate)
-            trees = [part.filled(step) for part, step in zip(parts, steps, strict=True)]
-            for k, part, tree in zip(columns, parts, trees, strict=True):
-                state.add(tree, part, k)
-            yield Forest(trees)
+                subgradients.balance(trees[0][0], g, steps[0] / self.learning_rate)
+            yield state.add(parts, np.concatenate(steps))
 
-    def partitions(self, state: TrainingState, g: Floats) -> list[Partition]:
+    def partitions(self, state: TrainingState, g: Floats) -> Partitions:
         """A least-squares tree for each column of g, all on one sample of the rows."""
         counts = (
             exact_fraction(state.grower, state.new_seed(), self.subsample) if self.subsample < 1 else None
         )
-        jobs = [(column, None, state.w, counts, state.new_seed()) for column in g.T]
-        return state.for_each_tree(lambda job: state.grower.grow(*job), jobs)
+        return state.grower.grow_trees(g, None, [Sample(state.w, counts)] * state.trees, state.new_seeds())
 
     def scaled_trees(
         self, objective: Objective, parts: list[Partition], F: Floats, g: Floats

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from boostlib.arrays import Array, Floats
+from boostlib.arrays import Floats
 from boostlib.boosting.sampling import each_by_chance, uniforms
 from boostlib.boosting.state import TrainingState
 from boostlib.formulas.sampling import gradient_mass, keep_probability, shrinking_penalty, unbiased_weights
@@ -13,9 +13,9 @@ from boostlib.objectives.base import newton_steps
 from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.threads import spans
 from boostlib.trees.grower import Grower
-from boostlib.trees.partition import Partition
+from boostlib.trees.partition import Partitions
+from boostlib.trees.queue import Sample
 from boostlib.trees.settings import ALL, Rules
-from boostlib.trees.tree import Tree
 
 
 @dataclass
@@ -29,50 +29,56 @@ class NewtonBoosting:
 
     def rounds(self, state: TrainingState) -> Iterator[Forest]:
         """Improve the state's scores, a round at a time."""
-        groups = spans(state.F.shape[1], state.grower.settings.outputs)
+        objective, every_row = state.objective, [Sample(state.w)] * state.trees
         while True:
-            g, h = state.objective.derivatives(state.F)
-            jobs = [(state, g[:, scores], h[:, scores], scores, state.new_seed()) for scores in groups]
-            grown = state.for_each_tree(lambda job: self.tree(*job), jobs)
-            for scores, (tree, part) in zip(groups, grown, strict=True):
-                state.add(tree, part, scores)
-            yield Forest([tree for tree, _ in grown])
+            g, h = objective.derivatives(state.F)
+            seeds = state.new_seeds()
+            samples = self.samples(state.grower, g, state.w, seeds) or every_row
+            parts, newton = newton_trees(
+                state.grower, g, None if objective.has_unit_hessian else h, samples, seeds
+            )
+            steps = self.learning_rate * newton
+            if not objective.trusts(steps):
+                steps = self.careful_steps(state, parts, newton)
+            yield state.add(parts, steps)
 
-    def tree(
-        self, state: TrainingState, g: Floats, h: Floats, scores: slice, seed: int
-    ) -> tuple[Tree, Partition]:
-        """Grow one tree for some columns of the scores, and fill its leaves with shrunken Newton steps."""
-        objective, max_step = state.objective, state.grower.settings.rules.max_step
-        part, newton = self.newton_tree(
-            state.grower, g, None if objective.has_unit_hessian else h, state.w, seed
-        )
-        steps = self.learning_rate * objective.leaf_weights(newton, part, state.F, scores, max_step)
-        return part.filled(objective.guard(steps, part, state.F, scores)), part
+    def careful_steps(self, state: TrainingState, parts: Partitions, newton: Floats) -> Floats:
+        """The steps of a loss with a leaf rule of its own, or of a round in which some need the guard."""
+        objective, max_step, steps = state.objective, state.grower.settings.rules.max_step, []
+        for part, nodes, scores in parts.each():
+            weights = objective.leaf_weights(newton[nodes], part, state.F, scores, max_step)
+            steps.append(objective.guard(self.learning_rate * weights, part, state.F, scores))
+        return np.concatenate(steps)
 
-    def newton_tree(
-        self, grower: Grower, g: Floats, h: Floats | None, w: Floats | None, seed: int
-    ) -> tuple[Partition, Floats]:
-        """Sample the rows, grow a tree, and return it with each leaf's Newton step. `TreeGrower.grow` is this."""
-        rules = grower.settings.rules
-        w, counts, extra_lam = self.sample_and_penalty(grower, g, w, seed)
-        part = grower.grow(g, h, w, counts, seed, extra_lam)
-        G, H = part.totals
-        return part, part.bounded(newton_steps(G, H, rules.lam + extra_lam, rules.alpha, rules.max_step))
+    def samples(self, grower: Grower, g: Floats, w: Floats | None, seeds: list[int]) -> list[Sample]:
+        """The sample of each tree, or none if all take every row as it is."""
+        if self.subsample == 1 and not self.shrinking_lambda:
+            return []
+        columns = zip(spans(g.shape[1], grower.settings.outputs), seeds, strict=True)
+        return [self.sample_and_penalty(grower, g[:, k], w, seed) for k, seed in columns]
 
-    def sample_and_penalty(
-        self, grower: Grower, g: Floats, w: Floats | None, seed: int
-    ) -> tuple[Floats | None, Array | None, float]:
+    def sample_and_penalty(self, grower: Grower, g: Floats, w: Floats | None, seed: int) -> Sample:
         """One tree's row weights and counts, either of which is 0 outside its sample, and what it adds to λ."""
-        weights, extra_lam = np.broadcast_to(1.0, len(g)) if w is None else w, 0.0
+        weights, extra_lam = 1.0 if w is None else w, 0.0
         if self.sample_by_gradient or self.shrinking_lambda:
             mass = gradient_mass(g, weights)
             extra_lam = grower.reducer.add(shrinking_penalty(mass, self.shrinking_lambda))
         if self.subsample == 1:
-            return w, None, extra_lam
+            return Sample(w, None, extra_lam)
         if not self.sample_by_gradient:
-            return w, each_by_chance(grower, seed, self.subsample), extra_lam
+            return Sample(w, each_by_chance(grower, seed, self.subsample), extra_lam)
         q = keep_probability(mass, self.subsample * _relative_mass(mass, grower))
-        return weights * unbiased_weights(q, uniforms(grower, seed)), None, extra_lam
+        return Sample(weights * unbiased_weights(q, uniforms(grower, seed)), None, extra_lam)
+
+
+def newton_trees(
+    grower: Grower, g: Floats, h: Floats | None, samples: list[Sample], seeds: list[int]
+) -> tuple[Partitions, Floats]:
+    """Grow a tree on each sample, and return them with every leaf's Newton step. `TreeGrower.grow` is this."""
+    parts, rules = grower.grow_trees(g, h, samples, seeds), grower.settings.rules
+    G, H = parts.totals
+    lam = rules.lam + parts.extra_lam
+    return parts, parts.bounded(newton_steps(G, H + lam, rules.alpha, rules.max_step))
 
 
 def _relative_mass(mass: Floats, grower: Grower) -> float:

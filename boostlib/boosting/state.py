@@ -1,6 +1,6 @@
 """The training state: all that a round of gradient or Newton boosting reads and changes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,18 +11,18 @@ from boostlib.arrays import Array, Floats, Matrix
 from boostlib.objectives.base import Objective
 from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.compilation import kernel
+from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct
-from boostlib.runtime.threads import Item, Result, Team
+from boostlib.runtime.threads import Team
 from boostlib.trees.grower import Grower
-from boostlib.trees.partition import Partition
-from boostlib.trees.tree import Tree
+from boostlib.trees.partition import Partitions
 
-WORTH_A_THREAD = 200_000  # of work for a level. Smaller trees would mostly queue for the interpreter lock.
+SEEDS = 2**31 - 1
 
 
 def new_seed(random: np.random.RandomState) -> int:
-    return random.randint(2**31 - 1)
+    return random.randint(SEEDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,15 @@ class TrainingState:
     random: np.random.RandomState
     slopes: Floats | None = None  # what `Subgradients` has chosen, where a later fit is to go on from it
     # A compiled object is bound to its arrays' types, and a huge tree has wider numbers for its leaves.
-    updates: dict[np.dtype, "ScoreUpdate"] = field(default_factory=dict, init=False)
+    updates: dict[int, "ScoreUpdate"] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        self.grower.team(self.trees)  # the first to ask fixes the size of the team, and trees need it most
+
+    @cached_property
+    def trees(self) -> int:
+        """In each round."""
+        return self.F.shape[1] // self.grower.settings.outputs
 
     @cached_property
     def weights(self) -> Floats:
@@ -44,6 +52,10 @@ class TrainingState:
 
     def new_seed(self) -> int:
         return new_seed(self.random)
+
+    def new_seeds(self) -> list[int]:
+        """One for each tree of a round."""
+        return [self.new_seed()] if self.trees == 1 else self.random.randint(SEEDS, size=self.trees).tolist()
 
     def restart(
         self, rounds: "Trainer", w: Floats, F: Floats, random: np.random.RandomState
@@ -56,25 +68,15 @@ class TrainingState:
             )
         return rounds(replace(self, grower=grower, w=w, F=F.copy(order="F"), random=random))
 
-    def for_each_tree(self, task: Callable[[Item], Result], trees: Sequence[Item]) -> list[Result]:
-        """Run a task for each of a round's trees.
-
-        Each thread grows whole trees, so that none waits for another. The threads grow any left-over trees together.
-        """
-        threads = self.grower.threads
-        in_order = self.grower.reducer.is_distributed  # all machines must pool in the same order
-        if len(trees) == 1 or in_order or self.grower.work < WORTH_A_THREAD:
-            return [task(tree) for tree in trees]
-        apart = len(trees) - len(trees) % threads.count
-        return threads.map(task, trees[:apart]) + [task(tree) for tree in trees[apart:]]
-
-    def add(self, tree: Tree, part: Partition, scores: slice) -> None:
-        """Add each row's leaf values to some columns of F."""
-        if (update := self.updates.get(part.leaf.dtype)) is None:
-            update = self.updates[part.leaf.dtype] = ScoreUpdate(self.grower.threads.team(self.grower.work))
-        update.leaf, update.value, update.scores = part.leaf, tree.value, self.F.T[scores]
+    def add(self, parts: Partitions, values: Floats) -> Forest:
+        """Fill the leaves of a round's trees with the `values`, add them to F, and return the trees."""
+        trees, leaves = parts.filled(values), parts.leaves
+        if (update := self.updates.get(leaves.itemsize)) is None:
+            update = self.updates[leaves.itemsize] = ScoreUpdate(self.grower.team(), self.F)
+        update.leaves, update.sizes, update.value = leaves, trees.sizes, trees.value
         self.grower.threads.wake(update.team)
         update.run()
+        return Forest(trees)
 
 
 Trainer = Callable[[TrainingState], Iterator[Any]]  # improves the state's scores, a round at a time
@@ -82,22 +84,29 @@ Trainer = Callable[[TrainingState], Iterator[Any]]  # improves the state's score
 
 class ScoreUpdate(Struct):
     team: Team
-    leaf: Array
+    leaves: Array  # (trees, n)
+    sizes: Array
     value: Floats  # (nodes, outputs)
-    scores: Floats  # (outputs, n)
+    scores: Floats  # (K, n)
 
-    def __init__(self, team: Team) -> None:
+    def __init__(self, team: Team, F: Floats) -> None:
         self.team = team
+        self.scores = F.T
 
     @kernel
     def run(self) -> None:
         self.team.run(address_of(self._add), self.scores.size)
 
     def _add(self, thread: int) -> None:
+        use_widest_vectors()
+        outputs = self.value.shape[1]
         for stretch in self.team.stretches(thread):
-            for k in range(len(self.scores)):
-                for i in self.team.rows(stretch, len(self.leaf)):
-                    self.scores[k, i] += self.value[self.leaf[i], k]
+            value = self.value
+            for t in range(len(self.leaves)):
+                for k in range(outputs):
+                    for i in self.team.rows(stretch, self.scores.shape[1]):
+                        self.scores[t * outputs + k, i] += value[self.leaves[t, i], k]
+                value = value[self.sizes[t] :]
 
 
 @dataclass(eq=False)

@@ -16,6 +16,7 @@ from sklearn.utils import check_random_state
 from boostlib.arrays import Array, Floats
 from boostlib.binning.schema import Schema
 from boostlib.boosting.fitted import Fitted, Inputs
+from boostlib.boosting.newton import newton_trees
 from boostlib.boosting.output import Classes, Numbers
 from boostlib.boosting.state import new_seed
 from boostlib.estimators import validation
@@ -32,6 +33,7 @@ from boostlib.prediction.ensemble import Forest, Sum, gain_shares
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 from boostlib.trees.grower import Grower
+from boostlib.trees.queue import Sample
 from boostlib.trees.tree import Tree
 
 PARAMETERS = (*OF_A_TREE, "reg_lambda", "reg_alpha", "categorical_features", "n_jobs", "random_state")
@@ -94,11 +96,14 @@ class TreeGrower:
             if kind not in self._growers:
                 matrix, settings = self._growers[1, False].matrix, self._settings(*kind)
                 self._growers[kind] = Grower(matrix, settings, self._threads, Reducer(), rows.sample_weight)
-            part, steps = self._trainer.newton_tree(
-                self._growers[kind], g, h, rows.w_or_none, new_seed(self._random)
+            grower, seeds, w = self._growers[kind], [new_seed(self._random)], rows.w_or_none
+            parts, steps = newton_trees(
+                grower, g, h, self._trainer.samples(grower, g, w, seeds) or [Sample(w)], seeds
             )
-            tree = part.filled(steps)
-            leaf = part.leaf if len(rows.y) == self._n else Forest([tree]).apply(self._X, self._threads)[0]
+            tree = parts.filled(steps)[0]
+            leaf = (
+                parts.leaves[0] if len(rows.y) == self._n else Forest([tree]).apply(self._X, self._threads)[0]
+            )
         if self._is_first and tree.n_leaves == 1 and tree.cover[0] < 2 * self._config.min_child_weight:
             warnings.warn(
                 f"The weighted Hessians add up to only {tree.cover[0]:.3g}, so min_child_weight allows no split. Scale "

@@ -21,7 +21,7 @@ def uniform_at(seed: int, row: Real) -> Real:
     return np.int64(scrambled((seed << 32) + row) >> np.uint64(11)) * 2.0**-53
 
 
-def gradient_mass(g: Floats, w: Floats) -> Floats:
+def gradient_mass(g: Floats, w: Real) -> Floats:
     """a = ½·w·Σₖ|gₖ| for each row of an (n, K) gradient. Under softmax loss it is w·(1 − p of the true class)."""
     return w * np.abs(g).sum(axis=1) / 2
 

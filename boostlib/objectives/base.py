@@ -49,10 +49,10 @@ def unwrapped(F: Floats) -> Floats:
     return F[:, 0] if F.shape[1] == 1 else F
 
 
-def newton_steps(G: Floats, H: Floats, lam: float = 0, alpha: float = 0, max_step: float = 0) -> Floats:
-    """Return each leaf's weights −G/(H + λ), from (nodes, K) sums. A leaf with H + λ = 0 gets 0."""
+def newton_steps(G: Floats, H: Floats, alpha: float = 0, max_step: float = 0) -> Floats:
+    """Return each leaf's weights −G/H, from (nodes, K) sums. H includes any λ, and a leaf with H = 0 gets 0."""
     steps = np.zeros(G.shape)
-    _fill_steps(G, H, float(lam), float(alpha), float(max_step), steps)
+    _fill_steps(G, H, float(alpha), float(max_step), steps)
     return steps
 
 
@@ -62,11 +62,11 @@ def within(weights: Floats, max_step: float) -> Floats:
 
 
 @kernel
-def _fill_steps(G: Floats, H: Floats, lam: float, alpha: float, max_step: float, steps: Floats) -> None:
+def _fill_steps(G: Floats, H: Floats, alpha: float, max_step: float, steps: Floats) -> None:
     for leaf in range(G.shape[0]):
         for k in range(G.shape[1]):
-            if H[leaf, k] + lam > 0:
-                steps[leaf, k] = leaf_weight(G[leaf, k], H[leaf, k], lam, alpha, max_step)
+            if H[leaf, k] > 0:
+                steps[leaf, k] = leaf_weight(G[leaf, k], H[leaf, k], 0.0, alpha, max_step)
 
 
 @dataclass(eq=False)
@@ -156,6 +156,10 @@ class Objective:
                 return (w * f * g.reshape(f.shape)).sum()
 
         return line_search(slope)
+
+    def trusts(self, steps: Floats) -> bool:
+        """Whether a round's shrunken Newton steps stand as they are: no leaf rule or guard would change them."""
+        return False
 
     def guard(self, steps: Floats, leaves: Leaves, F: Floats, scores: slice) -> Floats:
         """Shorten the leaves' Newton steps where they would do harm. `scores` are the columns that they add to.

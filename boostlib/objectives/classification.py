@@ -20,7 +20,11 @@ class LogOdds(Objective):
     def leaf_steps(self, leaves: Leaves, F: Floats, h: Floats, scores: slice, rate: float) -> Floats:
         """ν times a Newton step. GBDT grew the tree on g alone, so it knows G but not H."""
         G, H = leaves.totals[0], leaves.sums(h[:, scores])
-        return self.guard(rate * newton_steps(G, H), leaves, F, scores)
+        steps = rate * newton_steps(G, H)
+        return steps if self.trusts(steps) else self.guard(steps, leaves, F, scores)
+
+    def trusts(self, steps: Floats) -> bool:
+        return np.abs(steps).max() <= SAFE_STEP
 
     def _limited(self, steps: Floats) -> Floats:
         return steps.clip(-LONGEST_STEP, LONGEST_STEP)

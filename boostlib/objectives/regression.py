@@ -30,6 +30,9 @@ class Squared(Objective):
         size = np.abs(r).max() or 1.0  # keeps the sums in range
         return size * least_squares_step(r / size, f[rows, 0], w[rows])
 
+    def trusts(self, steps: Floats) -> bool:
+        return True
+
     def guard(self, steps: Floats, leaves: Leaves, F: Floats, scores: slice) -> Floats:
         return steps
 

@@ -1,5 +1,6 @@
 """Monotone and interaction constraints."""
 
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ from boostlib.runtime.compilation import kernel
 from boostlib.runtime.loops import words_for
 from boostlib.runtime.structs import Struct
 from boostlib.trees.settings import Settings
-from boostlib.trees.structure import TreeStructure
 
 
 class Constraints(Struct):
@@ -37,19 +37,27 @@ def directions_of(columns: Array, monotone: dict[int, int]) -> Array:
 
 
 class Monotone(NamedTuple):
-    """The monotone constraints on the nodes of one grown tree."""
+    """The monotone constraints on the nodes of some grown trees."""
 
     directions: Array
     lowest: Floats  # (nodes, 1): the bounds of each leaf's Newton weight
     highest: Floats
 
-    def in_order(self, tree: TreeStructure, values: Floats) -> Floats:
+    def in_order(self, nodes: Array, sizes: Array, values: Floats) -> Floats:
         """The leaves' values, clipped where they break the order of some split.
 
         The bounds keep Newton steps in order. Other leaf rules, and a guard that shortens a step, may not.
         """
-        values = np.array(values, np.float64).reshape(len(tree.left))
-        _clip_into_order(tree.left, self.directions, tree.cover, values, *np.empty((4, len(values))))
+        values = np.array(values, np.float64).reshape(len(nodes))
+        arrays = (
+            nodes["left"].copy(),
+            self.directions,
+            nodes["cover"].copy(),
+            values,
+            *np.empty((4, len(nodes))),
+        )
+        for first, stop in pairwise([0, *accumulate(sizes.tolist())]):
+            _clip_into_order(*(array[first:stop] for array in arrays))
         return values[:, None]
 
 

@@ -1,9 +1,5 @@
 """Drawing the features that a tree, a level and a node may split on."""
 
-import ctypes
-
-import numpy as np
-
 from boostlib.arrays import Array
 from boostlib.runtime import loops
 from boostlib.runtime.instructions import random_uniform
@@ -28,8 +24,6 @@ class FeatureSampler(Struct):
     allows_all: bool  # for now, every node may use all the tree's features
     sets: Array  # a row of bits for each set
     pool: Array
-    next_double: int  # NumPy's interface to the bit generator
-    state: int
 
     def __init__(self, tree: GrowingTree, features: int, counts: tuple[int, int, int]) -> None:
         self.tree = tree
@@ -40,14 +34,6 @@ class FeatureSampler(Struct):
         self.sets = aligned(NODES + len(tree.nodes) * self.has_own, words_for(features))
         self.sets[:NODES] = -1
         self.pool = aligned(features)
-        self.bits = np.random.PCG64(0) if self.per_node < features else None
-        if self.bits:
-            self.next_double = ctypes.cast(self.bits.ctypes.next_double, ctypes.c_void_p).value or 0
-            self.state = self.bits.ctypes.state_address
-
-    def seed(self, seed: int) -> None:
-        if self.bits:
-            self.bits.state = np.random.PCG64(seed).state
 
     def draw(self) -> None:
         """Draw the features of the batch's level and nodes, and at the root those of the tree."""
@@ -74,10 +60,12 @@ class FeatureSampler(Struct):
 
     def _draw(self, pool: Array, size: int, drawn: Array) -> None:
         """Set the bits in `drawn` of `size` distinct members of `pool`, chosen by a partial shuffle."""
+        queue = self.tree.queue
         loops.clear(drawn)
         for i in range(size):
             if size < len(pool):
-                j = i + int(random_uniform(self.next_double, self.state) * (len(pool) - i))
+                uniform = random_uniform(queue.next_double, queue.generators[self.tree.index])
+                j = i + int(uniform * (len(pool) - i))
                 pool[i], pool[j] = pool[j], pool[i]
             set_bit(drawn, pool[i])
 

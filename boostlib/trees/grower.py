@@ -1,7 +1,7 @@
 """The one tree grower. Families differ only in what their rows contribute, and in how they fill the leaves."""
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,90 +12,19 @@ from boostlib.binning.matrix import BinnedMatrix, bin_matrix
 from boostlib.binning.shards import bin_shard
 from boostlib.formulas.categories import FEW
 from boostlib.objectives.base import NOT_FINITE
-from boostlib.runtime.pointers import MethodPointer
 from boostlib.runtime.reducer import Reducer
-from boostlib.runtime.threads import Team, Threads
-from boostlib.runtime.views import aligned
-from boostlib.trees.assembly import Assembly
-from boostlib.trees.features import FeatureSampler
-from boostlib.trees.frontier import BestFirst, DepthWise, Frontier
-from boostlib.trees.growth import Growth
+from boostlib.runtime.threads import MEETING, Team, Threads, spans
+from boostlib.trees.constraints import Monotone, directions_of
 from boostlib.trees.layouts import CLASS_LAYOUTS, CountedPairs, Layout, Pairs, Vectors
-from boostlib.trees.nodes import DIVERGED, FULL, GROWING, GrowingTree
-from boostlib.trees.partition import Partition
-from boostlib.trees.partitioner import Partitioner
-from boostlib.trees.quantiser import Quantiser
+from boostlib.trees.nodes import DIVERGED, FULL, GROWING
+from boostlib.trees.partition import Partition, Partitions
+from boostlib.trees.queue import Sample
 from boostlib.trees.search.choice import SearchPlan, plan_search, quickest_search
-from boostlib.trees.search.sets import Dispersion
 from boostlib.trees.settings import ALL, Rules, Settings
+from boostlib.trees.workspace import Blueprint, Workspace
 
 FIRST_CAPACITY = 2**14  # nodes. A tree that needs more is grown again with eight times the room.
-
-CALL_WORK = 2**28  # additions in one compiled call, so that Ctrl-C is seen within a second or so
-
-
-class Workspace:
-    """The stages of the grower, put together, with the buffers for one tree at a time."""
-
-    def __init__(
-        self,
-        matrix: BinnedMatrix,
-        settings: Settings,
-        layout: Layout,
-        plan: SearchPlan,
-        team: Team,
-        reducer: Reducer,
-        capacity: int,
-    ) -> None:
-        """`capacity` is the most nodes that a tree may have."""
-        self.plan = plan
-        self.tree = GrowingTree(team, layout, matrix, settings, capacity)
-        self.sampler = FeatureSampler(self.tree, len(matrix.lengths), settings.features)
-        self.assembly = Assembly(self.tree, matrix.mapper, settings.columns)
-        self.partitioner = Partitioner(self.tree, matrix, reducer, self.assembly.numbers)
-        self.search = plan.new(self.sampler)
-
-        growth = self.growth = Growth()
-        growth.tree = self.tree
-        growth.mapper = matrix.mapper
-        growth.reducer = reducer
-        growth.sampler = self.sampler
-        growth.frontier = self._frontier(settings)
-        growth.assembly = self.assembly
-        growth.place_rows = MethodPointer(self.partitioner.place_rows)
-        growth.prepare = MethodPointer(
-            Quantiser(self.tree, reducer, always=settings.quantise_each_node).prepare
-        )
-        growth.measure_noise = MethodPointer(
-            Dispersion(self.tree, reducer).measure if matrix.mapper.most_codes > FEW else None
-        )
-        growth.search = MethodPointer(self.search.find)
-        growth.label_rows = MethodPointer(self.partitioner.label_rows)
-        growth.sides = aligned(capacity, 2, layout.lanes)
-        growth.tries_other_features = settings.tries_other_features
-        growth.batches = 1 + CALL_WORK // (layout.lanes * (matrix.entries + matrix.n))
-
-    def _frontier(self, settings: Settings) -> Frontier:
-        max_leaves = settings.max_leaves
-        if max_leaves is None or not settings.best_first:
-            return DepthWise(self.tree, max_leaves or ALL)
-        # Nodes draw in the order in which they are made, so making them early would change their features.
-        draws = self.sampler.per_node < self.sampler.per_tree or self.tree.draws_thresholds
-        return BestFirst(self.tree, max_leaves, eager=self.plan.name in ("sorted", "streaming") and not draws)
-
-    def grow(self, seed: int, threads: Threads) -> Array:
-        """Grow a tree until it is finished, out of room or diverged, and return each row's leaf."""
-        self.sampler.seed(seed)
-        self.tree.seed = seed
-        self.partitioner.leaf = np.empty(len(self.tree.order), self.partitioner.leaf.dtype)
-        self.tree.size = 0
-        self.tree.status = GROWING
-        while self.tree.status == GROWING:
-            threads.stop_if_closed()
-            threads.wake(self.tree.team)
-            self.growth.grow()
-            self.growth.reducer.check()
-        return self.partitioner.leaf
+WAITING = 8 * MEETING  # the work that threads lose at each level, if they grow a tree together
 
 
 class Grower:
@@ -121,13 +50,13 @@ class Grower:
         self.reducer = reducer
         self.layout = _layout(settings)
         self.work = matrix.entries + 4 * matrix.n  # about the operations that a level takes
-        threads.team(self.work)  # the first to ask fixes the size of the team, and trees need it most
         rows = reducer.add(np.int64(matrix.n))
         leaves = min(2 ** min(settings.max_depth or ALL, 30), settings.max_leaves or ALL, rows)
         self._capacity = int(min(FIRST_CAPACITY, 2 * leaves))
-        self._idle: dict[int, list[Workspace]] = defaultdict(list)  # by the size of their team
+        self._idle: dict[tuple[int, int], list[Workspace]] = defaultdict(list)  # by trees and threads
+        self._searched, self._cut_by = matrix, object()  # "approx" merges the bins, by some weights
         if settings.method != "approx":
-            self.plan = self._plan(matrix)
+            self.plan = self._plan()
 
     @classmethod
     def of(
@@ -151,6 +80,10 @@ class Grower:
             matrix = bin_matrix(X, None, None, threads, categorical)
         return cls(matrix, settings, threads, reducer, sample_weight)
 
+    def team(self, trees: int = 1) -> Team:
+        """The threads for so many `trees` at a time. Whole trees keep more of them busy than one tree does."""
+        return self.threads.team(self.work * trees * trees)
+
     def grow(
         self,
         g: Floats,
@@ -158,67 +91,120 @@ class Grower:
         w: Floats | None = None,
         counts: Array | None = None,
         seed: int = 0,
-        extra_lam: float = 0.0,
     ) -> Partition:
-        """Grow a tree on rows that contribute w·g and w·h, each as many times as its `counts`.
+        """Grow a tree on rows that contribute w·g and w·h, each as many times as its `counts`. None stands for ones."""
+        return next(self.grow_trees(g, h, [Sample(w, counts)], [seed]).each())[0]
 
-        None stands for ones. `extra_lam` adds to λ for this tree.
-        """
-        if self.settings.is_unweighted and not (h is None and w is None):
+    def grow_trees(
+        self, g: Floats, h: Floats | None, samples: Sequence[Sample], seeds: Sequence[int]
+    ) -> Partitions:
+        """Grow a tree for each sample and seed, in one compiled call. Each takes its own columns of g and h."""
+        if self.settings.is_unweighted and not (h is None and samples[0].w is None):
             raise ValueError("These settings promise that every row has h = w = 1.")
-        team, rules = self.threads.team(self.work), self._rules(w, counts, extra_lam)
+        if self.settings.method == "approx":
+            if len(samples) > 1:
+                return self._grow_one_by_one(g, h, samples, seeds)
+            self._merge_bins(h, samples[0])
+        idle, rules = self._idle[len(samples), self.threads.count], self._rules(samples[0])
         while True:
-            space = self._workspace(team, h, w, counts)
-            space.tree.gradients.assign(g, h, w, counts, self.repeats)
-            space.tree.limits.assign(rules)
-            leaf = space.grow(seed, self.threads)
-            if space.tree.status != FULL:
+            space = self._workspace(idle, len(samples))
+            space.queue.fill(g, h, samples, seeds)
+            if (status := self._run(space, rules)) != FULL:
                 break
-            self._capacity = 8 * len(space.tree.nodes)
-        if space.tree.status == DIVERGED:
+            self._capacity = 8 * space.blueprint.capacity
+        if status == DIVERGED:
             raise ValueError(NOT_FINITE)
-        tree, totals = space.assembly.result()
-        monotone = space.assembly.monotone(self.settings.monotone) if self.settings.monotone else None
-        self._put_back(space)
-        return Partition(tree, leaf, g, h, w, counts, self.reducer, totals, monotone)
+        parts = self._result(space, g, h, samples)
+        if space.is_losing():
+            self.plan = self._plan("sparse")
+        idle.append(space)
+        return parts
 
-    def _rules(self, w: Floats | None, counts: Array | None, extra_lam: float) -> Rules:
-        rules = self.settings.rules
-        if self.settings.per_weight and (rules.min_gain or rules.min_child_weight):
-            unit = self._row_weights(None, w, counts).sum()
-            rules = replace(
-                rules, min_gain=rules.min_gain * unit, min_child_weight=rules.min_child_weight * unit
+    def _run(self, space: Workspace, rules: Rules) -> int:
+        """Grow the queued trees until they are finished, out of room or diverged, and return that status."""
+        space.limits.assign(rules)
+        space.grown.leaves = np.empty((space.blueprint.trees, self.matrix.n), space.grown.leaves.dtype)
+        status = GROWING
+        while status == GROWING:
+            self.threads.stop_if_closed()
+            self.threads.wake(space.helpers)
+            status = space.grow()
+            self.reducer.check()
+        return status
+
+    def _result(self, space: Workspace, g: Floats, h: Floats | None, samples: Sequence[Sample]) -> Partitions:
+        grown, monotone = space.grown, None
+        used = grown.listed[: grown.count]
+        nodes = grown.nodes.take(used)
+        if self.settings.monotone:
+            monotone = Monotone(
+                directions_of(nodes["feature"], self.settings.monotone), *grown.bounds[:, used, None]
             )
-        return replace(rules, lam=rules.lam + extra_lam) if extra_lam else rules
+        trees = (
+            nodes,
+            grown.sizes.copy(),
+            grown.all_sets(),
+            grown.sums.take(used, 1),
+            grown.is_precise.tolist(),
+        )
+        return Partitions(*trees, grown.leaves, g, h, samples, self.settings.columns, self.reducer, monotone)
 
-    def _row_weights(self, h: Floats | None, w: Floats | None, counts: Array | None) -> Floats:
+    def _rules(self, sample: Sample) -> Rules:
+        rules = self.settings.rules
+        if not (self.settings.per_weight and (rules.min_gain or rules.min_child_weight)):
+            return rules
+        unit = self._row_weights(None, sample).sum()
+        return replace(rules, min_gain=rules.min_gain * unit, min_child_weight=rules.min_child_weight * unit)
+
+    def _row_weights(self, h: Floats | None, sample: Sample) -> Floats:
         weights = np.ones(self.matrix.n) if h is None else h.reshape(self.matrix.n, -1).sum(axis=1)
-        return weights * (1 if w is None else w) * (1 if counts is None else counts)
+        for factor in (sample.w, sample.counts):
+            weights = weights if factor is None else weights * factor
+        return weights
 
-    def _plan(self, matrix: BinnedMatrix, name: str | None = None) -> SearchPlan:
-        name = name or quickest_search(matrix, self.layout, self.settings, self.reducer)
-        return plan_search(name, matrix, self.layout, self.reducer, self.threads)
+    def _plan(self, name: str | None = None) -> SearchPlan:
+        name = name or quickest_search(self._searched, self.layout, self.settings, self.reducer)
+        return plan_search(name, self._searched, self.layout, self.reducer, self.threads)
 
-    def _workspace(self, team: Team, h: Floats | None, w: Floats | None, counts: Array | None) -> Workspace:
-        """Return an idle workspace that fits, or a new one. "approx" bins anew, so it needs a new one for each tree."""
-        matrix = self.matrix
-        if self.settings.method == "approx":
-            matrix = merge_bins(matrix, self._row_weights(h, w, counts), self.settings.max_bin, self.threads)
-            plan = self._plan(matrix)
-        else:
-            plan = self.plan
-            with suppress(IndexError):
-                space = self._idle[team.size].pop()
-                if space.plan is plan and len(space.tree.nodes) == self._capacity:
-                    return space
-        return Workspace(matrix, self.settings, self.layout, plan, team, self.reducer, self._capacity)
+    def _workspace(self, idle: list[Workspace], trees: int) -> Workspace:
+        """Return one of the `idle` workspaces if it still fits, or else a new one."""
+        try:
+            space = idle.pop()
+            if space.blueprint.plan is self.plan and space.blueprint.capacity == self._capacity:
+                return space
+        except IndexError:
+            pass
+        blueprint = Blueprint(self._searched, self.plan, trees, self._capacity, *self._teams(trees))
+        return Workspace(blueprint, self.settings, self.layout, self.reducer, self.repeats)
 
-    def _put_back(self, space: Workspace) -> None:
-        if self.settings.method == "approx":
-            return
-        if space.plan.name == "coarse" and space.search.is_losing():
-            self.plan = self._plan(self.matrix, "sparse")
-        self._idle[space.tree.team.size].append(space)
+    def _teams(self, trees: int) -> tuple[Team, Team]:
+        """The teams across the trees and within a tree. With whole trees no thread waits, until they run out."""
+        team, alone = self.team(trees), self.threads.team(0)
+        apart, together = -(-trees // team.size) * self.work, trees * (self.work / team.size + WAITING)
+        # On a cluster all machines must pool their sums in the same order.
+        return (
+            (team, alone)
+            if trees > 1 and apart < together and not self.reducer.is_distributed
+            else (alone, team)
+        )
+
+    def _grow_one_by_one(
+        self, g: Floats, h: Floats | None, samples: Sequence[Sample], seeds: Sequence[int]
+    ) -> Partitions:
+        columns = zip(spans(g.shape[1], self.settings.outputs), samples, seeds, strict=True)
+        parts = [
+            self.grow_trees(g[:, k], None if h is None else h[:, k], [sample], [seed])
+            for k, sample, seed in columns
+        ]
+        return Partitions.join(parts, g, h)
+
+    def _merge_bins(self, h: Floats | None, sample: Sample) -> None:
+        """For "approx": choose the bins anew, unless the rows weigh what they did in the last tree."""
+        cut_by = sample.w if h is None and sample.counts is None else object()
+        if cut_by is not self._cut_by:
+            weights = self._row_weights(h, sample)
+            self._searched = merge_bins(self.matrix, weights, self.settings.max_bin, self.threads)
+            self._cut_by, self.plan = cut_by, self._plan()
 
 
 def _layout(settings: Settings) -> Layout:

@@ -1,4 +1,4 @@
-"""Growing a whole tree, in one compiled call."""
+"""Growing whole trees, a batch of nodes at a time."""
 
 import math
 from typing import Any
@@ -9,7 +9,6 @@ from boostlib.arrays import Array
 from boostlib.binning.mapper import BinMapper
 from boostlib.formulas.splits import ROUNDING, threshold_between
 from boostlib.runtime import loops
-from boostlib.runtime.compilation import kernel
 from boostlib.runtime.loops import count_below
 from boostlib.runtime.methods import inline
 from boostlib.runtime.pointers import MethodPointer
@@ -39,29 +38,34 @@ class Growth(Struct):
     label_rows: MethodPointer  # Partitioner.label_rows
     sides: Array  # (nodes, 2, lanes): the sums on both sides of each node's split
     tries_other_features: bool
-    batches: int  # how many one call grows. Python sees Ctrl-C only between calls.
 
-    @kernel
     def grow(self) -> None:
-        """Grow the tree by up to `batches` batches of nodes. If its size is 0, start at the root."""
+        """Grow trees from the queue, until it is empty or this call has run for long enough."""
         tree = self.tree
-        if tree.size == 0:
-            self._add_root()
-        for _ in range(self.batches):
-            self.place_rows.run(tree.first)
-            self.prepare.run(tree.first)
-            if tree.status != GROWING or self.reducer.has_failed:
-                return
-            self._find_splits()
-            parents = self.frontier.choose()
-            if not len(parents):
-                self.assembly.run()
-                self.label_rows.run(tree.size)
-                tree.status = GROWN
-                return
-            if tree.size + 2 * len(parents) > len(tree.nodes):
-                tree.status = FULL
-                return
+        while tree.status <= GROWING and not self.reducer.has_failed and tree.queue.allows_a_batch():
+            if tree.status == GROWN:
+                tree.index = tree.queue.take()
+                if tree.index >= len(tree.queue.seeds):
+                    return
+                self._add_root()
+            self.grow_batch()
+
+    def grow_batch(self) -> None:
+        """Search the newest nodes, and give some of them children. If none gets any, finish the tree."""
+        tree = self.tree
+        self.place_rows.run(tree.first)
+        self.prepare.run(tree.first)
+        if tree.status != GROWING or self.reducer.has_failed:
+            return
+        self._find_splits()
+        parents = self.frontier.choose()
+        if not len(parents):
+            self.assembly.run()
+            self.label_rows.run(tree.size)
+            tree.status = GROWN
+        elif tree.size + 2 * len(parents) > len(tree.nodes):
+            tree.status = FULL
+        else:
             tree.first = tree.size
             for n in parents:
                 self._add_children(n)
@@ -177,7 +181,7 @@ class Growth(Struct):
             node.bin, node.threshold = split.next_bin - 1, ALL_PRESENT
             return
         node.bin, node.threshold = split.bin, threshold_between(high[split.bin], low[split.next_bin])
-        if self.tree.gradients.is_sampled:
+        if self.tree.is_sampled:
             self._respect_bins(node, low, high, split.next_bin)
 
     @inline

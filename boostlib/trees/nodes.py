@@ -1,10 +1,10 @@
-"""A tree while it grows, with its gradients and limits: the state that all stages of the grower work on."""
+"""A tree while it grows, with its limits: the state that all stages of the grower work on."""
 
 from typing import Any
 
 import numpy as np
 
-from boostlib.arrays import Array, Floats
+from boostlib.arrays import Array
 from boostlib.binning.matrix import BinnedMatrix
 from boostlib.formulas.splits import ROUNDING
 from boostlib.runtime.compilation import jitable
@@ -15,11 +15,10 @@ from boostlib.runtime.threads import Team
 from boostlib.runtime.views import aligned
 from boostlib.trees.constraints import Constraints
 from boostlib.trees.layouts import Layout
+from boostlib.trees.queue import Gradients, TreeQueue
 from boostlib.trees.settings import ALL, Rules, Settings
 
-_NO_HESSIANS, _NO_WEIGHTS, _NO_COUNTS = np.empty((0, 0)), np.empty(0), np.empty(0, np.uint32)
-
-GROWING, GROWN, FULL, DIVERGED = range(4)  # a tree's status
+GROWN, GROWING, FULL, DIVERGED = range(4)  # a tree's status, from the least grave
 RIGHT, LEFT, UNSEEN = range(3)  # where a split sends missing values
 
 NODE = np.dtype(
@@ -64,66 +63,6 @@ NODE = np.dtype(
 
 # A candidate. A score of 0 stands for none.
 SPLIT = np.dtype([("score", "f8"), ("feature", "i8"), ("bin", "i8"), ("next_bin", "i8"), ("missing", "i8")])
-
-
-class Gradients(Struct):
-    """What the rows contribute: row i stands for counts[i] rows, each of which adds w[i]·g[:, i] and w[i]·h[:, i].
-
-    An empty array stands for ones, which then need not be read. A row that adds nothing is outside the sample.
-    `repeats[i]` is the row's `sample_weight`, if that is a whole number. It is already part of w[i], and serves only
-    to estimate how noisy the sums are.
-    """
-
-    g: Floats  # (outputs, n)
-    h: Floats  # (outputs, n) or (1, n)
-    w: Floats
-    counts: Array
-    repeats: Array
-    is_sampled: bool
-
-    def __init__(self) -> None:
-        self.assign(np.empty((1, 1)), None, None, None, None)
-
-    def assign(
-        self, g: Floats, h: Floats | None, w: Floats | None, counts: Array | None, repeats: Array | None
-    ) -> None:
-        """Store one tree's arrays. g and h have a number, or a row of numbers, for each row."""
-        self.g = _by_output(g)
-        self.h = _NO_HESSIANS if h is None else _by_output(h)
-        self.w = _NO_WEIGHTS if w is None else np.ascontiguousarray(w, np.float64)
-        self.counts = _NO_COUNTS if counts is None else np.ascontiguousarray(counts, np.uint32)
-        self.repeats = _NO_COUNTS if repeats is None else np.ascontiguousarray(repeats, np.uint32)
-
-    @inline
-    def count(self, i: int) -> int:
-        return np.int64(self.counts[i]) if len(self.counts) else 1  # type: ignore[return-value]
-
-    @inline
-    def weight(self, i: int) -> float:
-        return (self.w[i] if len(self.w) else 1.0) * self.count(i)
-
-    @inline
-    def repeated_rows(self, rows: Array) -> int:
-        """How many rows these stand for, if a whole weight counts as that many."""
-        if not len(self.repeats):
-            return len(rows)
-        total = 0
-        for i in rows:
-            total += self.repeats[i]
-        return total
-
-    @inline
-    def hessian(self, k: int, i: int) -> float:
-        return self.h[k, i] if len(self.h) else 1.0
-
-    @inline
-    def is_unweighted(self) -> bool:
-        """Whether H is simply a count of the rows."""
-        return len(self.h) == 0 and len(self.w) == 0
-
-
-def _by_output(derivatives: Floats) -> Floats:
-    return np.ascontiguousarray(derivatives.reshape(len(derivatives), -1).T, np.float64)
 
 
 @jitable
@@ -173,13 +112,14 @@ class GrowingTree(Struct):
     team: Team
     layout: Layout
     limits: Limits
-    gradients: Gradients
+    queue: TreeQueue
     constraints: Constraints
     max_depth: int
     draws_thresholds: bool
 
-    seed: int
+    index: int  # in the queue
     status: int
+    is_sampled: bool  # some rows are outside its sample
     sigma: float  # the root of the gradients' dispersion, if a feature has many categories
     first: int
     size: int
@@ -193,13 +133,20 @@ class GrowingTree(Struct):
     sets: Array  # (threads, nodes, words): for a split on categories, a bit for each bin that goes left
 
     def __init__(
-        self, team: Team, layout: Layout, matrix: BinnedMatrix, settings: Settings, capacity: int
+        self,
+        team: Team,
+        layout: Layout,
+        matrix: BinnedMatrix,
+        settings: Settings,
+        limits: Limits,
+        queue: TreeQueue,
+        capacity: int,
     ) -> None:
         n = matrix.n
         self.team = team
         self.layout = layout
-        self.limits = Limits()
-        self.gradients = Gradients()
+        self.limits = limits
+        self.queue = queue
         self.constraints = Constraints(settings, matrix.mapper)
         self.max_depth = settings.max_depth or ALL
         self.draws_thresholds = settings.draws_thresholds
@@ -211,6 +158,14 @@ class GrowingTree(Struct):
         self.splits = aligned(team.size, capacity, dtype=SPLIT)
         self.lefts = aligned(team.size, capacity, layout.lanes)
         self.sets = aligned(team.size, capacity, words_for(matrix.mapper.most_codes))
+
+    @inline
+    def gradients(self) -> Gradients:
+        return self.queue.gradients[self.index]
+
+    @inline
+    def lam(self) -> float:
+        return self.limits.lam + self.gradients().extra_lam
 
     @inline
     def batch(self) -> range:
@@ -232,4 +187,4 @@ class GrowingTree(Struct):
 
     @inline
     def list_count(self) -> int:
-        return self.team.size * (2 if self.gradients.is_sampled else 1)
+        return self.team.size * (2 if self.is_sampled else 1)

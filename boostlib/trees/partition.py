@@ -1,23 +1,29 @@
-"""What the grower returns: a tree with empty leaves, and the leaf of every training row."""
+"""What the grower returns: trees with empty leaves, and the leaf of every training row in each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
+from boostlib.binning.schema import Schema
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.reducer import Reducer
 from boostlib.trees.constraints import Monotone
-from boostlib.trees.tree import Tree
+from boostlib.trees.packed import PackedTrees
+from boostlib.trees.queue import Sample
+from boostlib.trees.tree import Tree, leaf_values
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Partition:
-    """A grown tree, each row's `leaf`, and the g, h, w and counts that it was grown on."""
+    """One grown tree, each row's `leaf`, and the g, h, w and counts that it was grown on."""
 
-    tree: Tree
+    nodes: Array
+    sets: Array
+    columns: Schema | None
     leaf: Array
     g: Floats
     h: Floats | None
@@ -25,11 +31,16 @@ class Partition:
     counts: Array | None
     reducer: Reducer
     known_totals: tuple[Floats, Floats] | None
-    monotone: Monotone | None = None
 
     @property
     def size(self) -> int:
-        return len(self.tree.left)
+        return len(self.nodes)
+
+    @cached_property
+    def tree(self) -> Tree:
+        return PackedTrees(
+            self.nodes, np.zeros((self.size, 1)), np.array([self.size]), self.sets, self.columns
+        )[0]
 
     @cached_property
     def weight(self) -> Floats:
@@ -41,14 +52,6 @@ class Partition:
     def totals(self) -> tuple[Floats, Floats]:
         """Each leaf's G and H, as (nodes, K) arrays: from the search, or added up again if those were imprecise."""
         return self.known_totals or (self.sums(self.g), self.sums(self.h))
-
-    def bounded(self, weights: Floats) -> Floats:
-        """Clip the leaves' Newton `weights` to the bounds of the monotone constraints, as the search did."""
-        return weights.clip(self.monotone.lowest, self.monotone.highest) if self.monotone else weights
-
-    def filled(self, values: Floats) -> Tree:
-        """Return the tree with `values` in its leaves, clipped where they would break a monotone constraint."""
-        return self.tree.with_values(self.monotone.in_order(self.tree, values) if self.monotone else values)
 
     def sums(self, values: Floats | None) -> Floats:
         """The weighted sum of the values over each leaf's rows, as a (nodes, K) array. None stands for ones."""
@@ -64,6 +67,81 @@ class Partition:
         rows = rows[np.argsort(leaves, kind="stable")]
         for part in np.split(rows, np.flatnonzero(np.diff(self.leaf[rows])) + 1):
             yield int(self.leaf[part[0]]), part
+
+
+class Partitions(NamedTuple):
+    """The trees of one round, which divide the columns of g and h among them. Their nodes lie in one series.
+
+    Most rounds need no more of them than these arrays, and then Python does nothing for each tree.
+    """
+
+    nodes: Array
+    sizes: Array
+    sets: Array
+    sums: Floats  # (2, nodes, outputs): G and H from the search
+    is_precise: list[bool]  # for each tree
+    leaves: Array  # (trees, n)
+    g: Floats
+    h: Floats | None
+    samples: Sequence[Sample]
+    columns: Schema | None
+    reducer: Reducer
+    monotone: Monotone | None
+
+    @classmethod
+    def join(cls, parts: Sequence["Partitions"], g: Floats, h: Floats | None) -> "Partitions":
+        """The trees that were grown apart, on the columns of g and h in turn."""
+        each: Any = cls(*zip(*parts, strict=True))
+        return parts[0]._replace(
+            **{name: np.concatenate(getattr(each, name)) for name in ("nodes", "sizes", "sets", "leaves")},
+            sums=np.concatenate(each.sums, axis=1),
+            is_precise=[flag for flags in each.is_precise for flag in flags],
+            samples=[sample for samples in each.samples for sample in samples],
+            g=g,
+            h=h,
+            monotone=parts[0].monotone and Monotone(*map(np.concatenate, zip(*each.monotone, strict=True))),
+        )
+
+    def each(self) -> Iterator[tuple[Partition, slice, slice]]:
+        """Yield each tree, with its part of the nodes and its columns of the scores."""
+        own, words, outputs = slice(0, 0), slice(0, 0), self.sums.shape[2]
+        for t, size in enumerate(self.sizes.tolist()):
+            own, scores = slice(own.stop, own.stop + size), slice(t * outputs, (t + 1) * outputs)
+            nodes, (w, counts, _) = self.nodes[own], self.samples[t]
+            if len(self.sets):
+                words = slice(words.stop, words.stop + nodes["words"].sum())
+            g, h = self.g, self.h
+            if len(self.sizes) > 1:
+                g, h = g[:, scores], None if h is None else h[:, scores]
+            totals = (self.sums[0, own], self.sums[1, own]) if self.is_precise[t] else None
+            rows = self.leaves[t], g, h, w, counts
+            yield Partition(nodes, self.sets[words], self.columns, *rows, self.reducer, totals), own, scores
+
+    @property
+    def totals(self) -> tuple[Floats, Floats]:
+        """Every leaf's G and H, as (nodes, outputs) arrays."""
+        sums = self.sums
+        if not all(self.is_precise):
+            sums = np.concatenate([np.broadcast_arrays(*part.totals) for part, _, _ in self.each()], axis=1)
+        return sums[0], sums[1]
+
+    @property
+    def extra_lam(self) -> Floats | float:
+        """What each node's tree has added to λ."""
+        extras = [sample.extra_lam for sample in self.samples]
+        return np.repeat(extras, self.sizes)[:, None] if any(extras) else 0.0
+
+    def bounded(self, weights: Floats) -> Floats:
+        """Clip the leaves' Newton `weights` to the bounds of the monotone constraints, as the search did."""
+        return weights.clip(self.monotone.lowest, self.monotone.highest) if self.monotone else weights
+
+    def filled(self, values: Floats) -> PackedTrees:
+        """The trees with `values` in their leaves, clipped where they would break a monotone constraint."""
+        if self.monotone:
+            values = self.monotone.in_order(self.nodes, self.sizes, values)
+        return PackedTrees(
+            self.nodes, leaf_values(self.nodes["left"], values), self.sizes, self.sets, self.columns
+        )
 
 
 @kernel

@@ -12,6 +12,7 @@ from boostlib.runtime.pointers import address_of
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
+from boostlib.trees.assembly import GrownTrees
 from boostlib.trees.nodes import GrowingTree
 
 CHUNK = 1024  # rows whose bins are read together. In a loop of their own, the scattered reads overlap.
@@ -24,31 +25,33 @@ class Partitioner(Struct):
     spare: Array  # as long as the tree's `order`
     sides: Array  # (threads, CHUNK)
     numbers: Array  # each node's number in the finished tree, or −1
-    leaf: Array  # the number of each row's leaf
+    grown: GrownTrees
 
-    def __init__(self, tree: GrowingTree, matrix: BinnedMatrix, reducer: Reducer, numbers: Array) -> None:
+    def __init__(
+        self, tree: GrowingTree, matrix: BinnedMatrix, reducer: Reducer, numbers: Array, grown: GrownTrees
+    ) -> None:
         self.tree = tree
         self.matrix = matrix
         self.reducer = reducer
         self.spare = aligned(matrix.n, dtype=np.uint32)
         self.sides = aligned(tree.team.size, CHUNK, dtype=np.uint32)
         self.numbers = numbers
-        self.leaf = np.empty(0, np.uint16 if len(tree.nodes) <= 2**16 else np.uint32)
+        self.grown = grown
 
     def place_rows(self, first: int) -> None:
         """Give each node of the batch that starts at node `first` its rows."""
         tree, work = self.tree, 0
         if first == 0:
             tree.team.run(address_of(self._list_rows), len(tree.order) / 2)
-            tree.gradients.is_sampled = self._any_left_out()
+            tree.is_sampled = self._any_left_out()
             return
         for n in range(first, tree.size, 2):
             work += 0 if tree.nodes[n].final else tree.nodes[n].rows
         tree.team.run(address_of(self._split_rows), work)
 
     def label_rows(self, size: int) -> None:
-        """Write each row's leaf into `leaf`."""
-        self.tree.team.run(address_of(self._label_rows), len(self.leaf))
+        """Write each row's leaf into the grown trees' `leaves`."""
+        self.tree.team.run(address_of(self._label_rows), len(self.tree.order))
 
     def _any_left_out(self) -> bool:
         left_out = local_array(1)
@@ -61,7 +64,7 @@ class Partitioner(Struct):
     def _list_rows(self, thread: int) -> None:
         """List the thread's rows at the root: first those in the sample, and then the others."""
         use_widest_vectors()
-        tree, team, gradients = self.tree, self.tree.team, self.tree.gradients
+        tree, team, gradients = self.tree, self.tree.team, self.tree.gradients()
         order, sides, n, start = tree.order, self.sides[thread], len(tree.order), 0
         for earlier in range(thread):
             for stretch in team.stretches(earlier):
@@ -139,7 +142,7 @@ class Partitioner(Struct):
         self.tree.bounds[which, n, 1] = stop
 
     def _label_rows(self, thread: int) -> None:
-        tree, leaf, sides = self.tree, self.leaf, self.sides[thread]
+        tree, leaf, sides = self.tree, self.grown.leaves[self.tree.index], self.sides[thread]
         for n in range(tree.size):
             node, number = tree.nodes[n], self.numbers[n]
             if number < 0 or node.final:

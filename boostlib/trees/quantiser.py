@@ -80,7 +80,7 @@ class Precheck(Struct):
     def may_centre(self) -> bool:
         """Whether a constant may be taken from every target. Without penalties and bounds, that changes no gain."""
         limits, layout = self.tree.limits, self.tree.layout
-        is_free = limits.lam == 0 and limits.alpha == 0 and limits.max_step == 0
+        is_free = self.tree.lam() == 0 and limits.alpha == 0 and limits.max_step == 0
         return is_free and not layout.is_wide and not self.tree.constraints.is_monotone
 
     @inline
@@ -103,11 +103,11 @@ class Precheck(Struct):
                 if n > 0:
                     self._test_scale(node, tree.totals[n], rows, findings)
             counts[ROWS] += len(rows)
-            counts[REPEATED_ROWS] += tree.gradients.repeated_rows(rows)
+            counts[REPEATED_ROWS] += tree.gradients().repeated_rows(rows)
 
     @inline
     def _target(self, k: int, i: int) -> float:
-        gradients = self.tree.gradients
+        gradients = self.tree.gradients()
         return -gradients.g[k, i] / gradients.hessian(min(k, self.tree.layout.hessians - 1), i)
 
     def _note_targets(self, i: int, findings: Floats) -> None:
@@ -122,7 +122,7 @@ class Precheck(Struct):
         for i in rows:
             if is_mixed and count >= needed:
                 break
-            count += self.tree.gradients.count(i)
+            count += self.tree.gradients().count(i)
             for k in range(0 if is_mixed else self.tree.layout.outputs):
                 is_mixed |= self._target(k, i) != findings[TARGETS + k]
         findings[MIXED] = is_mixed
@@ -241,12 +241,12 @@ class Quantiser(Struct):
         if not (g_top * node.rows < np.inf and h_top * node.rows < np.inf):
             tree.status = DIVERGED
         node.g_shift = self._shift_for(g_top * node.rows)
-        node.h_shift = self._shift_for(max(h_top * tree.layout.hessians * node.rows, limits.lam))
-        node.lam = math.ldexp(limits.lam, node.h_shift)
+        node.h_shift = self._shift_for(max(h_top * tree.layout.hessians * node.rows, tree.lam()))
+        node.lam = math.ldexp(tree.lam(), node.h_shift)
         node.alpha = math.ldexp(limits.alpha, node.g_shift)
         node.max_step = math.ldexp(limits.max_step, node.g_shift - node.h_shift)
         least = max(math.ldexp(limits.min_child_weight, node.h_shift), 1.0)
-        if tree.gradients.is_unweighted():
+        if tree.gradients().is_unweighted():
             least = max(least, limits.min_samples_leaf * math.ldexp(1.0, max(node.h_shift, 0)))
         node.min_weight = least * (1 - ROUNDING)
 
@@ -268,7 +268,7 @@ class Quantiser(Struct):
 
     def _measure_rows(self, rows: Any, mean: float, peaks: Floats) -> None:
         use_widest_vectors()
-        gradients, layout = self.tree.gradients, self.tree.layout
+        gradients, layout = self.tree.gradients(), self.tree.layout
         # Positive floats have the order of their bits, with NaN on top, and a maximum of integers vectorises.
         g_top, h_top = np.float64(peaks[0]).view(np.int64), np.float64(peaks[1]).view(np.int64)
         for i in rows:
@@ -295,7 +295,7 @@ class Quantiser(Struct):
     def _round_rows(self, rows: Any, node: Any, sums: Array) -> None:
         """Write the rows' `stats`, and add them to the sums."""
         use_widest_vectors()
-        gradients, layout = self.tree.gradients, self.tree.layout
+        gradients, layout = self.tree.gradients(), self.tree.layout
         stats, mean = layout.table(self.tree.stats), node.mean
         # A shift is applied in two halves, because its own power of two may not be a float.
         g_root, h_root = math.ldexp(1.0, node.g_shift // 2), math.ldexp(1.0, node.h_shift // 2)

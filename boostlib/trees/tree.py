@@ -27,6 +27,14 @@ def _keep_leaves(left: Array, value: Floats) -> bool:
     return is_finite
 
 
+def leaf_values(left: Array, values: Floats) -> Floats:
+    """A (nodes, outputs) copy of the `values`, with zeros at the splits. Those of the leaves must be finite."""
+    values = np.array(values, np.float64, order="C").reshape(len(left), -1)
+    if not _keep_leaves(left, values):
+        raise ValueError("A leaf's value is not finite. If training has diverged, try a lower learning_rate.")
+    return values
+
+
 @documented()
 class Tree(TreeStructure):
     """A fitted tree, which can predict and show itself. As a cell's last line it shows its top levels.
@@ -59,18 +67,13 @@ class Tree(TreeStructure):
 
         Only the leaves' values count. They are taken as they are, so they may break a monotone constraint.
         """
-        value = np.array(value, np.float64, order="C")
+        value = np.asarray(value, np.float64)
         if value.shape[:1] != (self.n_nodes,) or value.ndim > 2 or not value.size:
             raise ValueError(
                 f"value has the shape {value.shape}, but needs an entry for each of the tree's {self.n_nodes} nodes. "
                 "Start from np.zeros(tree.n_nodes), and fill it at tree.leaves."
             )
-        value = value.reshape(self.n_nodes, -1)
-        if not _keep_leaves(self.left, value):
-            raise ValueError(
-                "A leaf's value is not finite. If training has diverged, try a lower learning_rate."
-            )
-        fields: dict[str, Any] = vars(self) | {"value": value}
+        fields: dict[str, Any] = vars(self) | {"value": leaf_values(self.left, value)}
         return Tree(**fields)
 
     def scaled(self, values: float, strength: float) -> "Tree":

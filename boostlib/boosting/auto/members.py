@@ -14,7 +14,7 @@ from boostlib.binning.schema import Schema
 from boostlib.boosting.auto.additive import Additive
 from boostlib.boosting.auto.folds import Deadline, Folds
 from boostlib.boosting.newton import NewtonBoosting
-from boostlib.boosting.state import WORTH_A_THREAD, TrainingState, new_seed
+from boostlib.boosting.state import TrainingState, new_seed
 from boostlib.trees.grower import Grower
 from boostlib.trees.settings import ALL, Rules, Settings
 from boostlib.trees.tree import Tree
@@ -24,6 +24,9 @@ PATIENCE = 20  # rounds after the best
 OVERSHOOT = 1.25  # the mean of the folds is steadier than one of them, so it can take this many more rounds
 LEAST_GAIN = 3e-4  # the fraction by which the loss must fall to count as better
 DEEPER = (20_000, 60_000, 500_000)  # rows. Beyond each, trees get another level, or the rounds would run out.
+WORTH_A_THREAD = (
+    50_000  # of work for a level. Folds with smaller trees would mostly queue for the interpreter lock.
+)
 FIRST_RATE, LAST_RATE = 0.05, 0.2
 
 
@@ -95,7 +98,7 @@ def fit_member(
     least = folds.loss(judged)
     best_round = kept = done = 0
     most = recipe.most_rounds(len(folds.start))
-    side_by_side = len(folds) > 1 and grower.work * len(folds.start) >= WORTH_A_THREAD / 4
+    side_by_side = len(folds) > 1 and grower.work * len(folds.start) >= WORTH_A_THREAD
     while done < min(most, max(best_round + PATIENCE, OVERSHOOT * best_round)) and not deadline.is_up():
         boosting = NewtonBoosting(recipe.rate(max(done / most, deadline.used())), recipe.subsample)
         for grown in grower.threads.map(partial(_stretch, boosting), states, np.inf if side_by_side else 0):

@@ -111,8 +111,8 @@ class Scanner(Struct):
         It goes by weight and not by bins, so every search draws the same, whichever empty bins it lists.
         """
         tree = self.tree
-        total = tree.totals[n, WEIGHT]
-        uniform = uniform_at(tree.seed, -1 - n * len(self.mapper.columns) - feature)  # rows count up from 0
+        total, seed = tree.totals[n, WEIGHT], tree.queue.seeds[tree.index]
+        uniform = uniform_at(seed, -1 - n * len(self.mapper.columns) - feature)  # rows count up from 0
         wanted = int(uniform * total)
         i = self._first_to_reach(wanted + 1, last)
         before = self._weight_through(i - 1) if i else 0

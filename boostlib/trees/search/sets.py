@@ -45,11 +45,12 @@ class Dispersion(Struct):
     def measure(self, n: int) -> None:
         """Set the tree's σ, from its root n. One thread adds the rows in their order, as sums of floats need."""
         tree, layout, root, total = self.tree, self.tree.layout, self.tree.nodes[n], self.tree.totals[n]
-        stats, repeats, variance = layout.table(tree.stats), tree.gradients.repeats, 0.0
+        gradients = tree.gradients()
+        stats, repeats, variance = layout.table(tree.stats), gradients.repeats, 0.0
         for k in range(layout.outputs):
             gg = gh = hh = 0.0
             for i in range(len(stats)):
-                if layout.is_wide and tree.gradients.weight(i) == 0:  # its lanes were not written
+                if layout.is_wide and gradients.weight(i) == 0:  # its lanes were not written
                     continue
                 g, h = float(stats[i, GRADIENT + k]), float(stats[i, layout.hessian_lane(k)])
                 factor = 1 / repeats[i] if len(repeats) else 1.0  # m rows of g/m have the squares g²/m
