@@ -21,7 +21,7 @@ from boostlib.formulas.temperature import (
     rarity,
 )
 from boostlib.model_selection import RowGroups
-from boostlib.prediction.ensemble import Forest
+from boostlib.prediction.ensemble import Forest, RunningScores
 from boostlib.runtime.threads import Threads
 
 FEWEST = 5  # held-out observations. Fewer say nothing about T.
@@ -90,8 +90,9 @@ class Pilot:
         rows, r = np.flatnonzero(held), rarity(np.bincount(self.y, self.w, self.classes))
         X, y, w = self.X[rows], self.y[rows], (held * self.w)[rows]
         F, due, size = np.asfortranarray(self.initial[rows]), 1, 0.0
+        running = RunningScores(F, X, self.threads)
         for m, step in enumerate(self.train((1 - held) * self.w), 1):
-            step.add_to(F, X, self.threads)
+            running.add(step)
             size += _size_of(step)
             if m == due:
                 if not size:  # the pilot has learnt nothing, and may never

@@ -105,10 +105,11 @@ class Fitted:
 
     def leaves(self, X: Matrix, n_jobs: int | None) -> Array:
         """The leaf that each row reaches in each tree, as an (n, trees) array."""
-        if not self.model.trees:
+        forest = self.model.merged
+        if not isinstance(forest, Forest):
             raise ValueError("A linear model has no leaves.")
         with Threads(n_jobs) as threads:
-            return Forest(self.model.trees).apply(X, threads).T.astype(np.int64)
+            return forest.apply(X, threads).T.astype(np.int64)
 
     def contributions(
         self, given: Any, X: Matrix, n_jobs: int | None, margin: Floats | None = None

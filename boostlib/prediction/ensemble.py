@@ -11,8 +11,11 @@ import scipy.sparse
 
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.formulas.adaboost import weighted_median
-from boostlib.prediction.predictor import Predictor, SetPredictor
+from boostlib.prediction.conditions import BLOCK
+from boostlib.prediction.masks import MOST_LEAVES, MaskPredictor, work_with_masks
+from boostlib.prediction.predictor import STEP_WORK, Predictor, SetPredictor
 from boostlib.prediction.running_median import RunningMedian
+from boostlib.prediction.walker import SparseWalker, Walker, walker_for
 from boostlib.runtime.threads import Threads, spans
 from boostlib.trees.packed import PackedTrees
 from boostlib.trees.tree import Tree
@@ -33,26 +36,59 @@ class Forest:
         return PackedTrees.of(self.trees)
 
     @cached_property
+    def _features(self) -> int:
+        """How many the splits use."""
+        return int(np.count_nonzero(np.bincount(self.packed.nodes["feature"] + 1)[1:]))
+
+    @cached_property
     def _predictor(self) -> Predictor | None:
         """None for a few large trees: copying all the features that they use would cost more than walking them."""
         trees = self.packed
-        features, steps = np.unique(trees.nodes["feature"]), np.frexp((trees.sizes + 1) // 2)[1].sum()
         kind = SetPredictor if len(trees.sets) else Predictor
-        return kind(trees) if len(features) <= 2 * steps else None
+        return kind(trees) if self._features < 2 * _steps(trees) else None
+
+    @cached_property
+    def _masks(self) -> MaskPredictor:
+        return MaskPredictor(self.packed)
+
+    @cached_property
+    def _rows_for_masks(self) -> float:
+        """From how many rows on masks are quicker than steps down the trees, by their times in nanoseconds."""
+        trees = self.packed
+        of_block, of_row = work_with_masks(trees, self._features)
+        saved = STEP_WORK * _steps(trees) + self._features - of_row
+        return (
+            of_block / saved if trees.sizes.max() < 2 * MOST_LEAVES and of_block < BLOCK * saved else np.inf
+        )
 
     def apply(self, X: Matrix, threads: Threads) -> Array:
         """The (trees, n) array of the leaves that the rows reach."""
+        if isinstance(X, np.ndarray) and len(self.trees) > 1:
+            trees = self.packed
+            if len(trees.nodes) < len(trees) * (1000 + len(X)):  # or loading would take longer than walking
+                return Walker.find_leaves(trees, X, threads)
         work = 10 * X.shape[0] * len(self.trees)
         return np.array(threads.map(lambda tree: find_leaves(tree, X, threads), self.trees, work))
 
     def add_to(self, F: Floats, X: Matrix, threads: Threads) -> None:
         """Add the trees' outputs to the (n, K) scores F, in the order in which training added them."""
-        if len(self.trees) > 1 and self._predictor:
+        if len(self.trees) > 1 and isinstance(X, np.ndarray) and len(X) >= self._rows_for_masks:
+            self._masks.add_to(F, X, threads)
+        elif len(self.trees) > 1 and self._predictor:
             self._predictor.add_to(F, X, threads)
-            return
+        else:
+            self.add_each_to(F, X, threads)
+
+    def add_each_to(self, F: Floats, X: Matrix, threads: Threads) -> None:
+        """The same by the plain walk, which prepares nothing."""
         for t, tree in enumerate(self.trees):
             outputs = tree.value.shape[1]
             F[:, t * outputs % F.shape[1] :][:, :outputs] += tree.value[find_leaves(tree, X, threads)]
+
+
+def _steps(trees: PackedTrees) -> int:
+    """About how many steps take a row down all the trees."""
+    return int(np.frexp(trees.sizes // 2)[1].sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,12 +130,38 @@ class Vote:
     vote: float
 
 
+class RunningScores:
+    """Adds one round after another to the (n, K) scores F of some rows X. The columns of F are contiguous."""
+
+    def __init__(self, F: Floats, X: Matrix, threads: Threads) -> None:
+        self.F, self.X, self.threads = F, X, threads
+        self._walker: Walker | SparseWalker | None = None
+
+    def add(self, step: Forest | LinearStep) -> None:
+        if not isinstance(step, Forest):
+            step.add_to(self.F, self.X, self.threads)
+            return
+        trees = step.packed
+        self._walker = self._walker or walker_for(self.X, self.F, self.threads, trees)
+        if self._walker:
+            self._walker.add(trees)
+        else:
+            step.add_each_to(self.F, self.X, self.threads)
+
+
+def _without_merged(model: "Model") -> dict[str, Any]:
+    """The state to pickle. The merged rounds are a copy."""
+    return {name: value for name, value in vars(model).items() if name != "merged"}
+
+
 @dataclass(eq=False)
 class Sum:
     """F = start + f₁ + … + f_M, with one column for each of K scores."""
 
     start: Floats
     rounds: list[Forest | LinearStep] = field(default_factory=list)
+
+    __getstate__ = _without_merged
 
     @property
     def trees(self) -> list[Tree]:
@@ -109,8 +171,8 @@ class Sum:
     def merged(self) -> Forest | LinearStep:
         """All the rounds of a finished model as one."""
         steps = [step for step in self.rounds if isinstance(step, LinearStep)]
-        if not self.rounds:
-            return Forest([])
+        if len(self.rounds) < 2:
+            return self.rounds[0] if self.rounds else Forest([])
         if not steps:
             return Forest(PackedTrees.join(step.trees for step in self.rounds if isinstance(step, Forest)))
         return reduce(LinearStep.__add__, steps)
@@ -145,8 +207,9 @@ class Sum:
 
     def staged_from(self, F: Floats, done: int, X: Matrix, threads: Threads) -> Iterator[Floats]:
         """The same, going on from the scores F after `done` rounds, which it overwrites."""
+        running = RunningScores(F, X, threads)
         for step in islice(self.rounds, done, None):
-            step.add_to(F, X, threads)
+            running.add(step)
             yield F.copy(order="F")
 
 
@@ -156,27 +219,34 @@ class Median:
 
     rounds: list[Vote] = field(default_factory=list)
 
+    __getstate__ = _without_merged
+
     @property
     def trees(self) -> list[Tree]:
         return [step.tree for step in self.rounds]
 
+    @cached_property
+    def merged(self) -> Forest:
+        """All the trees of a finished model."""
+        return Forest(PackedTrees.of(self.trees))
+
     def scores(self, X: Matrix, threads: Threads) -> Floats:
-        forest, votes = Forest(self.trees), np.array([step.vote for step in self.rounds])
+        trees, votes = self.merged.packed, np.array([step.vote for step in self.rounds])
 
         def median(rows: slice) -> Floats:
-            leaves = forest.apply(X[rows], threads)
-            predictions = [tree.value[leaf] for tree, leaf in zip(forest.trees, leaves, strict=True)]
-            return weighted_median(np.hstack(predictions), votes)
+            leaves = np.add(self.merged.apply(X[rows], threads).T, trees.roots, order="C")
+            return weighted_median(trees.value[leaves, 0], votes)
 
         # Sorting all rows' predictions at once would take much memory, and delay Ctrl-C.
         return np.concatenate(threads.map(median, spans(X.shape[0], 2**20 // len(votes))))[:, None]
 
     def staged(self, X: Matrix, threads: Threads) -> Iterator[Floats]:
         """The medians after each round, including rounds that are appended meanwhile."""
-        median = RunningMedian(X.shape[0])
+        median, running = RunningMedian(X.shape[0]), RunningScores(np.empty((X.shape[0], 1)), X, threads)
         for step in self.rounds:
-            leaves = Forest([step.tree]).apply(X, threads)[0]
-            yield median.add(step.tree.value[leaves, 0], step.vote)[:, None]
+            running.F[:] = -0.0  # the only number that changes none to which it is added
+            running.add(Forest([step.tree]))
+            yield median.add(running.F[:, 0], step.vote)[:, None]
 
 
 Model = Sum | Median

@@ -25,6 +25,7 @@ GROUP = 8  # rows that walk together. Their steps are independent, so the proces
 TILE_BYTES = 2**18
 SURE_STEPS = 8  # in a deeper tree, the walk ends when a step has moved no row
 TASK_STEPS = 2**22
+STEP_WORK = 0.5  # nanoseconds
 LEAST, GREATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 

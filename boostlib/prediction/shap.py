@@ -20,7 +20,7 @@ from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Threads, spans
 from boostlib.runtime.views import aligned
-from boostlib.trees.walk import check_width, goes_right
+from boostlib.trees.walk import check_width, goes_right, is_above
 
 GONE, LEAVES, STAYS = range(3)  # a row at a branch, in the order of the formulas' results
 CACHED_BYTES = 2**18  # for a block's products and sums
@@ -134,8 +134,7 @@ class Block(Struct):
             return
         threshold, missing_left = traversal.threshold[split], traversal.missing_left[split]
         for i in range(self._rows()):  # the rest of `goes_right`, in a form that is vectorised
-            is_above = (x[i] > threshold) | ((x[i] != x[i]) & (not missing_left))
-            states[i] = _state(earlier[i], is_above == is_right)
+            states[i] = _state(earlier[i], is_above(x[i], threshold, missing_left) == is_right)
 
     @inline
     def _descend(self, node: int) -> None:

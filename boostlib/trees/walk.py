@@ -8,6 +8,7 @@ from numba.extending import overload
 
 from boostlib.arrays import Array, Floats, Matrix
 from boostlib.runtime.compilation import OPTIONS, jitable, kernel
+from boostlib.runtime.instructions import either, flat
 from boostlib.runtime.loops import count_below, has_bit
 from boostlib.runtime.threads import Threads, spans
 from boostlib.trees.structure import TreeStructure
@@ -43,23 +44,31 @@ class Splits(NamedTuple):
 
     @classmethod
     def of(cls, tree: TreeStructure) -> "Splits":
-        return cls(*(getattr(tree, name) for name in cls._fields))
+        return cls(*(getattr(tree, name).ravel() for name in cls._fields))
+
+
+@jitable
+def is_above(x: Any, threshold: float, missing_left: bool) -> bool:
+    """Whether x goes right at a threshold."""
+    return (x > threshold) | ((x != x) & (not missing_left))
 
 
 @jitable
 def goes_right(splits: Splits, node: Any, x: Any) -> bool:
-    """Whether the value x of the node's feature goes to the right child."""
-    if len(splits.sets):
-        first, bits = splits.set_starts[node], 64 * (splits.set_starts[node + 1] - splits.set_starts[node])
-        if bits:
-            return not (0 <= x < bits and has_bit(splits.sets, 64 * first + np.int64(x)))
-    return (x > splits.threshold[node]) | ((x != x) & (not splits.missing_left[node]))
+    """Whether the value x of the node's feature goes to the right child. No branch depends on the node."""
+    above = is_above(x, splits.threshold[node], splits.missing_left[node])
+    if not len(splits.sets):
+        return above
+    first, bits = splits.set_starts[node], 64 * (splits.set_starts[node + 1] - splits.set_starts[node])
+    is_listed = (x >= 0) & (x < bits)
+    is_in = is_listed & has_bit(splits.sets, either(is_listed, 64 * first + np.int64(x), 0))
+    return (not is_in) & (above | (bits > 0))
 
 
 def find_leaves(tree: TreeStructure, X: Matrix, threads: Threads) -> Array:
     """The leaf that each row reaches."""
     check_width(X, tree.feature.max() + 1)
-    matrix = X if isinstance(X, np.ndarray) else Compressed(X.indptr, X.indices, X.data)
+    matrix = X if isinstance(X, np.ndarray) else Compressed(X.indptr, X.indices.ravel(), X.data)
     leaves = np.zeros(X.shape[0], np.uint32)
 
     def walk(rows: slice) -> None:
@@ -74,11 +83,14 @@ def find_leaves(tree: TreeStructure, X: Matrix, threads: Threads) -> Array:
 def _walk(
     X: Array | Compressed,
     first_row: int,
-    splits: Splits,
+    arrays: Splits,
     at: Array,
     walking: Array,
 ) -> None:
     """Move each row's node in `at` from the root to its leaf. `walking` lists a group's unfinished rows."""
+    # As views, or each call of `goes_right` would count references to them, which takes ten times as long as it does.
+    feature, threshold, left, missing_left, sets, starts = arrays
+    splits = Splits(flat(feature), flat(threshold), flat(left), flat(missing_left), flat(sets), flat(starts))
     for start in range(0, len(at), GROUP):
         count = min(GROUP, len(at) - start)
         for i in range(count):
@@ -104,7 +116,7 @@ def _dense_element(matrix: Any, i: Any, j: Any) -> Any:
 
 def _compressed_element(matrix: Any, i: Any, j: Any) -> Any:
     stop = matrix.indptr[i + 1]
-    at = count_below(matrix.indices, matrix.indptr[i], stop, j)
+    at = count_below(flat(matrix.indices), matrix.indptr[i], stop, j)
     return matrix.data[at] if at < stop and matrix.indices[at] == j else 0
 
 
