@@ -20,7 +20,7 @@ from boostlib.objectives.base import Objective
 from boostlib.objectives.custom import FunctionObjective, checked, link_of
 from boostlib.objectives.metrics import Metric, mean_loss, metrics_for, with_default
 from boostlib.objectives.registry import objective_class, objective_for
-from boostlib.objectives.regression import rescaled_if_flat
+from boostlib.objectives.rescaled import rescaled_if_flat
 from boostlib.parameters import (
     FLAG,
     NONE,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boostlib.arrays import Array, Floats, Real
-from boostlib.formulas.averages import weighted_mean, weighted_quantile
+from boostlib.formulas.averages import clipped_mean, weighted_mean, weighted_quantile
 from boostlib.formulas.elementary import exp, fill_complement, fill_softmax, log, sigmoid, sigmoids, softmax
 from boostlib.help import documented
 from boostlib.runtime.compilation import jitable, kernel
@@ -112,17 +112,12 @@ class HuberLoss:
 
     delta: float
 
-    @classmethod
-    def at_quantile(cls, r: Floats, w: Floats, q: float) -> "HuberLoss":
-        """The loss whose δ is the quantile q of |r|. Boosting sets it afresh in every round."""
-        return cls(weighted_quantile(np.abs(r), w, q))
-
     def loss(self, y: Real, F: Real) -> Real:
         size = np.abs(y - F)
         return np.where(size <= self.delta, size**2 / 2, self.delta * (size - self.delta / 2))
 
     def derivatives(self, y: Real, F: Real) -> tuple[Real, Real]:
-        return np.clip(F - y, -self.delta, self.delta), 1.0 * (np.abs(y - F) <= self.delta)
+        return np.minimum(np.maximum(F - y, -self.delta), self.delta), 1.0 * (np.abs(y - F) <= self.delta)
 
     def start(self, y: Floats, w: Floats | None = None) -> float:
         return _starting_quantile(y, w, 0.5)
@@ -130,7 +125,7 @@ class HuberLoss:
     def leaf(self, r: Floats, w: Floats) -> float:
         """One step from the median towards the minimiser."""
         median = weighted_quantile(r, w, 0.5)
-        return median + weighted_mean(np.clip(r - median, -self.delta, self.delta), w)
+        return median + clipped_mean(r, w, median, self.delta)
 
 
 @dataclass(frozen=True)

@@ -1,80 +1,167 @@
-"""Absolute and quantile loss in NewtonBoost. As in XGBoost, h is taken as 1 and a leaf holds a quantile."""
+"""Absolute and quantile loss, whose leaves hold quantiles of the residuals. Chapters 3 and 18."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.formulas.losses import AbsoluteError, QuantileLoss
+from boostlib.formulas.losses import QuantileLoss
 from boostlib.formulas.splits import ROUNDING
 from boostlib.objectives.base import Leaves, Objective, within
-from boostlib.objectives.subgradients import CommonTargets
+from boostlib.objectives.selection import LEAF_TYPE, Selection
+from boostlib.objectives.subgradients import CommonTargets, common_values
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.instructions import use_widest_vectors
+from boostlib.runtime.pointers import address_of
 from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.threads import Team, Threads
 
 _SIGN = np.uint64(2**63)
 
 
+class SlopePass(Struct):
+    """The gradients of losses that are two straight lines, one loss for each column of the scores.
+
+    Such a gradient has only three values, so each loss is asked for them once.
+    """
+
+    team: Team
+    y: Floats
+    slopes: Floats  # (K, 3): below the target, at it, and above it
+    F: Floats  # (K, n)
+    g: Floats
+
+    def __init__(self, losses: Sequence[Any], y: Array, threads: Threads, hessian: float) -> None:
+        self.threads, self.team = threads, threads.team(10 * len(y))
+        self.y, self.g = np.ascontiguousarray(y, np.float64), np.empty((len(losses), len(y)))
+        self.slopes = np.array([loss.derivatives(0.0, np.array([-1.0, 0.0, 1.0]))[0] for loss in losses])
+        self.columns = self.g.T, np.broadcast_to(hessian, self.g.T.shape)
+
+    def __call__(self, F: Floats) -> tuple[Floats, Floats]:
+        self.F = np.ascontiguousarray(F.T)
+        self.threads.wake(self.team)
+        self._run()
+        return self.columns
+
+    @kernel
+    def _run(self) -> None:
+        self.team.run(address_of(self._fill), self.g.size)
+
+    def _fill(self, thread: int) -> None:
+        use_widest_vectors()
+        for k in range(len(self.g)):
+            F, g, below, at, above = (
+                self.F[k],
+                self.g[k],
+                self.slopes[k, 0],
+                self.slopes[k, 1],
+                self.slopes[k, 2],
+            )
+            for stretch in self.team.stretches(thread):
+                for i in self.team.rows(stretch, len(g)):
+                    g[i] = below if F[i] < self.y[i] else at if F[i] == self.y[i] else above
+
+
 @dataclass(eq=False)
-class Quantiles(Objective):
-    """Its loss is a `SideBySide`, so F has a column for each quantile."""
+class Robust(Objective):
+    """A loss whose best constant is, or starts from, a quantile."""
+
+    _selections: dict[np.dtype, Any] = field(default_factory=dict, init=False)
+
+    selection_class: ClassVar[type[Selection]] = Selection
+
+    def start(self, w: Floats | None) -> Floats:
+        if w is None:
+            return super().start(w)
+        return np.array([self._overall(_level(self.loss), w)])
+
+    def leaf_steps(self, leaves: Leaves, F: Floats, h: Floats, scores: slice, rate: float) -> Floats:
+        return rate * self._by_leaf(leaves, F[:, 0], _level(self.loss))
+
+    def _overall(self, q: float, w: Floats | None) -> float:
+        """The quantile q of all targets. It runs alone, so that the grower is the first to ask for a team."""
+        n = len(self.y)
+        return Selection(self.y).by_leaf(np.zeros(n), w, None, np.zeros(n, LEAF_TYPE), 1, q)[0]
+
+    def _by_leaf(self, leaves: Leaves, F: Floats, q: float) -> Floats:
+        selection = self._selection(leaves.leaf.dtype)
+        return selection.by_leaf(F, leaves.w, leaves.counts, leaves.leaf, leaves.size, q)
+
+    def _selection(self, leaf_type: np.dtype = LEAF_TYPE) -> Any:
+        """A compiled object is bound to its arrays' types, and a huge tree has wider numbers for its leaves."""
+        if (selection := self._selections.get(leaf_type)) is None:
+            team = self.threads.team(10 * len(self.y))
+            selection = self._selections[leaf_type] = self.selection_class(self.y, team, leaf_type)
+        self.threads.wake(selection.team)
+        return selection
+
+
+class OneQuantile(Robust):
+    """Absolute or quantile loss in GBDT."""
+
+    @cached_property
+    def _slopes(self) -> SlopePass:
+        return SlopePass([self.loss], self.y, self.threads, hessian=0.0)
+
+    def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
+        return self._slopes(F)
+
+    def has_curvature(self, F: Floats) -> bool:
+        return False
+
+
+@dataclass(eq=False)
+class Quantiles(Robust):
+    """NewtonBoost's form: as in XGBoost, h is taken as 1. Its loss is a `SideBySide`, with a column for each part."""
 
     has_unit_hessian = True
 
     def __post_init__(self) -> None:
         # Not a cached property, for the reason given in `LogMean`.
-        self._common = CommonTargets(self.y, np.ones(len(self.y)) if self.w is None else self.w, self.reducer)
+        values = common_values(self.y, self.w, self.reducer)
+        self._common = CommonTargets(self, self.w, values) if len(values) else None
+
+    @cached_property
+    def _slopes(self) -> SlopePass:
+        slopes = SlopePass(self.loss.parts, self.y, self.threads, hessian=1.0)
+        slopes.slopes[:, 1] += 1  # XGBoost's slope at the kink: 0, or 1 − q for a quantile
+        return slopes
 
     def start(self, w: Floats | None) -> Floats:
-        w = np.ones(len(self.y)) if w is None else w
-        if self.reducer.is_distributed:
-            one_leaf = np.zeros(len(w), np.intp)
-            return np.ravel([self._pooled(part, self.y, w, one_leaf, 1) for part in self.loss.parts])
-        return np.array([part.leaf(self.y, w) for part in self.loss.parts])
+        levels = map(_level, self.loss.parts)
+        if not self.reducer.is_distributed:
+            return np.array([self._overall(q, w) for q in levels])
+        w, one_leaf = np.ones(len(self.y)) if w is None else w, np.zeros(len(self.y), np.intp)
+        return np.ravel([pooled_quantiles(self.y, w, q, one_leaf, 1, self.reducer) for q in levels])
 
     def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
         """Rows at a common target get the subgradient 0. Unlike GBDT's `Subgradients`, that needs no memory."""
-        g = np.empty_like(F)
-        for k, part in enumerate(self.loss.parts):
-            g[:, k] = part.derivatives(self.y, F[:, k])[0]
-            g[F[:, k] == self.y, k] += 1  # XGBoost's slope at the kink: 0, or 1 − q for a quantile
-            g[self._common.at_kink(F[:, k])[0], k] = 0
-        return g, np.broadcast_to(1.0, F.shape)
+        g, h = self._slopes(F)
+        if self._common:
+            for slopes, scores in zip(g.T, self._slopes.F, strict=True):
+                self._common.set_slopes(slopes, scores)
+        return g, h
 
     def leaf_weights(
         self, newton: Floats, leaves: Leaves, F: Floats, scores: slice, max_step: float
     ) -> Floats:
-        part, r, w = self.loss.parts[scores.start], self.y - F[:, scores.start], leaves.weight
+        q, F = _level(self.loss.parts[scores.start]), F[:, scores.start]
         if self.reducer.is_distributed:
-            return within(self._pooled(part, r, w, leaves.leaf, leaves.size), max_step)
-        weights = np.zeros_like(newton)
-        if not w.any():  # a small sample may be empty
-            return weights
-        is_unweighted = ((w == 0) | (w == w.max())).all()
-        for leaf, rows in leaves.members():
-            weights[leaf] = (
-                _unweighted_quantile(r[rows], _level(part)) if is_unweighted else part.leaf(r[rows], w[rows])
-            )
-        return within(weights, max_step)
+            weights = pooled_quantiles(self.y - F, leaves.weight, q, leaves.leaf, leaves.size, self.reducer)
+        else:
+            weights = self._by_leaf(leaves, F, q)
+        return within(weights[:, None], max_step)
 
     def guard(self, steps: Floats, leaves: Leaves, F: Floats, scores: slice) -> Floats:
         return steps
 
-    def _pooled(
-        self, part: AbsoluteError | QuantileLoss, r: Floats, w: Floats, leaf: Array, size: int
-    ) -> Floats:
-        return pooled_quantiles(r, w, _level(part), leaf, size, self.reducer)[:, None]
 
-
-def _level(loss: AbsoluteError | QuantileLoss) -> float:
+def _level(loss: Any) -> float:
     return loss.q if isinstance(loss, QuantileLoss) else 0.5
-
-
-def _unweighted_quantile(r: Floats, q: float) -> float:
-    """`weighted_quantile` for equal weights. It selects without sorting, which halves the time of a fit."""
-    k = math.ceil(q * len(r) * (1 - ROUNDING)) - 1
-    return np.partition(r, k)[k] + 0.0  # which of 0 and −0 is selected depends on the processor
 
 
 def uncrossing_order(F: Floats, levels: Sequence[float]) -> Array:

@@ -7,7 +7,7 @@ from boostlib.formulas import losses, ranking
 from boostlib.objectives.base import Objective
 from boostlib.objectives.classification import Logistic, LogOdds, Softmax
 from boostlib.objectives.log_mean import Amounts, Gamma, LogMean
-from boostlib.objectives.quantiles import Quantiles
+from boostlib.objectives.quantiles import OneQuantile, Quantiles
 from boostlib.objectives.ranking import Pairwise
 from boostlib.objectives.regression import Huber, PseudoHuber, Squared
 from boostlib.runtime.reducer import Reducer
@@ -15,6 +15,8 @@ from boostlib.runtime.threads import Threads
 
 OBJECTIVES: dict[type, type[Objective]] = {
     losses.SquaredError: Squared,
+    losses.AbsoluteError: OneQuantile,
+    losses.QuantileLoss: OneQuantile,
     losses.HuberLoss: Huber,
     losses.PseudoHuberLoss: PseudoHuber,
     losses.SideBySide: Quantiles,

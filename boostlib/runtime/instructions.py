@@ -36,6 +36,10 @@ ARRAY = Operand("a contiguous array", _is_array)
 TABLE = Operand("a contiguous array of two axes", lambda kind: _is_array(kind) and kind.ndim == 2)
 INT64S = Operand("a contiguous array of int64", lambda kind: _is_array(kind) and kind.dtype == types.int64)
 UINT32S = Operand("a contiguous array of uint32", lambda kind: _is_array(kind) and kind.dtype == types.uint32)
+FLOATS = Operand(
+    "a contiguous array of float64", lambda kind: _is_array(kind) and kind.dtype == types.float64
+)
+FLOAT = Operand("a float64", lambda kind: kind == types.float64)
 TUPLE = Operand("a tuple of int64", lambda kind: isinstance(kind, types.UniTuple) and kind[0] == types.int64)
 INTEGER = Operand("an integer", lambda kind: isinstance(kind, types.Integer), types.int64)
 CONSTANT = Operand("a constant integer", lambda kind: isinstance(kind, types.IntegerLiteral))
@@ -127,6 +131,45 @@ def pack_sixteen(context: Any, builder: Any, items: Any, sides: Any, left: Any, 
         chosen = builder.icmp_unsigned(test, choices, zeros)
         builder.store(builder.call(compress, [values, chosen, kind(ir.Undefined)]), target, align=4)
     return builder.zext(builder.ctpop(builder.bitcast(chosen, ir.IntType(16))), _I64)
+
+
+def _eight_times(builder: Any, number: Any) -> Any:
+    """Emit a vector with the number in each of its 8 lanes."""
+    vector = builder.insert_element(ir.VectorType(number.type, 8)(None), number, _I32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, 8)(None))
+
+
+@instruction(types.UniTuple(types.float64, 2), FLOATS, FLOATS, FLOAT)
+def weigh_eight(context: Any, builder: Any, weights: Any, keys: Any, bound: Any) -> Any:
+    """Add up those of the first 8 weights with key < bound, and those with key ≤ bound. Halves are added to halves."""
+    w, key = (
+        builder.load(_vector(context, builder, array, _I64(0), 8), align=8) for array in (weights, keys)
+    )
+    sums = []
+    for test in ("<", "<="):
+        terms = builder.select(builder.fcmp_ordered(test, key, _eight_times(builder, bound)), w, w.type(None))
+        for half in (4, 2, 1):
+            lanes = (ir.VectorType(_I32, half)(list(range(first, first + half))) for first in (0, half))
+            terms = builder.fadd(*[builder.shuffle_vector(terms, terms, some) for some in lanes])
+        sums.append(builder.extract_element(terms, _I32(0)))
+    return cgutils.pack_array(builder, sums)
+
+
+@instruction(types.int64, FLOATS, FLOATS, FLOAT, FLOAT, FLOATS)
+def pack_below(context: Any, builder: Any, items: Any, keys: Any, sign: Any, bound: Any, out: Any) -> Any:
+    """Pack those of the first 8 items with sign·key < sign·bound into `out`, and count them.
+
+    Eight places of `out` are overwritten, after the inputs have been read.
+    """
+    kind, flags = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(ir.IntType(1), 8)
+    data = [_vector(context, builder, array, _I64(0), 8) for array in (items, keys, out)]
+    signs, bounds = _eight_times(builder, sign), _eight_times(builder, builder.fmul(sign, bound))
+    chosen = builder.fcmp_ordered("<", builder.fmul(signs, builder.load(data[1], align=8)), bounds)
+    name, form = "llvm.experimental.vector.compress.v8f64", ir.FunctionType(kind, [kind, flags, kind])
+    compress = cgutils.get_or_insert_function(builder.module, form, name)
+    packed = builder.call(compress, [builder.load(data[0], align=8), chosen, kind(ir.Undefined)])
+    builder.store(packed, data[2], align=8)
+    return builder.zext(builder.ctpop(builder.bitcast(chosen, ir.IntType(8))), _I64)
 
 
 @instruction(types.void, ARRAY, INTEGER)
