@@ -44,7 +44,10 @@ class LogMean(LogOdds):
 
     def derivatives(self, F: Floats) -> tuple[Floats, Floats]:
         g, h = super().derivatives(F)
-        return (g, h) if self._scale == 1 else (self._scale * g, self._scale * h)
+        if self._scale != 1:
+            g *= self._scale
+            h *= self._scale
+        return g, h
 
     def safe_fraction(self, F: Floats, f: Floats, w: Floats, penalty: Callable[[float], float]) -> float:
         return super().safe_fraction(F, f, self._scale * w, penalty)
@@ -83,6 +86,8 @@ class Gamma(Amounts):
         Those rows would never add up to `min_child_weight`, so no split could set them apart.
         """
         g, h = super().derivatives(F)
-        if self.total(h[:, 0] < FAR_BELOW) > MANY * self.total_weight:
+        is_far = h[:, 0] < FAR_BELOW
+        weight = self.reducer.add(np.count_nonzero(is_far)) if self.w is None else self.total(is_far)
+        if weight > MANY * self.total_weight:
             np.maximum(h, LEAST_CURVATURE, out=h)
         return g, h
