@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from boostlib.arrays import Floats, Matrix
-from boostlib.formulas.line_search import coordinate_step
+from boostlib.boosting.descent import descent_on
 from boostlib.objectives.base import Objective
-from boostlib.prediction.ensemble import LinearStep, sparse_columns
+from boostlib.prediction.ensemble import LinearStep
 
 
 @dataclass
@@ -25,27 +25,20 @@ class LinearBoosting:
         self, objective: Objective, X: Matrix, w: Floats, F: Floats, done: Sequence[Any]
     ) -> Iterator[LinearStep]:
         """Improve the scores F in place, which already hold the steps that are `done`."""
-        X, lam, alpha = sparse_columns(X), self.lam * float(w.sum()), self.alpha * float(w.sum())
+        lam, alpha = self.lam * float(w.sum()), self.alpha * float(w.sum())
+        descent = descent_on(X, w, lam, alpha, objective.threads)
         theta = sum((step.coefficients for step in done), np.zeros((X.shape[1], F.shape[1])))
+        f = np.empty_like(F, order="F")
         while True:
-            g, h = (w[:, None] * derivative for derivative in objective.derivatives(F))
-            intercept = self.learning_rate * _step(0, g.sum(axis=0), h.sum(axis=0), 0, 0)
-            g += h * intercept
-            change = np.zeros_like(theta)
-            for j in np.flatnonzero(np.diff(X.indptr)):
-                stored = slice(X.indptr[j], X.indptr[j + 1])
-                rows, x = X.indices[stored], X.data[stored, None]
-                unit = float(np.abs(x).max(initial=0)) or 1.0  # keeps x² in range
-                x = x / unit
-                G, H = (g[rows] * x).sum(axis=0), (h[rows] * x * x).sum(axis=0)
-                step = self.learning_rate * _step(theta[j] * unit, G, H, lam / unit / unit, alpha / unit)
-                g[rows] += h[rows] * x * step
-                change[j] = step / unit
-
-            f = intercept + X @ change
+            g, h = objective.derivatives(F)
+            intercept, change = np.empty(F.shape[1]), np.empty_like(theta)
+            for k in range(F.shape[1]):
+                intercept[k], change[:, k] = descent.sweep(
+                    g[:, k], h[:, k], theta[:, k], self.learning_rate, f[:, k]
+                )
             fraction = objective.safe_fraction(F, f, w, partial(_penalty, theta, change, lam, alpha))
             theta += fraction * change
-            F += fraction * f
+            F += f if fraction == 1 else fraction * f
             yield LinearStep(fraction * intercept, fraction * change)
 
 
@@ -53,9 +46,3 @@ def _penalty(theta: Floats, change: Floats, lam: float, alpha: float, fraction: 
     """½λθ² + α|θ|, once θ has made that fraction of its change."""
     moved = theta + fraction * change
     return (lam * moved * moved / 2 + alpha * np.abs(moved)).sum()
-
-
-def _step(theta: Floats | float, G: Floats, H: Floats, lam: float, alpha: float) -> Floats:
-    """The coordinate step, or 0 where there is no curvature."""
-    curved = H + lam > 0
-    return curved * coordinate_step(theta, G, np.where(curved, H, 1.0), lam, alpha)

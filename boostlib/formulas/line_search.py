@@ -6,6 +6,7 @@ import numpy as np
 
 from boostlib.arrays import Real
 from boostlib.formulas.splits import ROUNDING, leaf_weight
+from boostlib.runtime.compilation import jitable
 
 
 def least_squares_step(r: Real, f: Real, w: Real = 1) -> Real:
@@ -42,6 +43,7 @@ def line_search(slope: Callable[[float], float]) -> float:
     return float(downhill * far)
 
 
+@jitable
 def coordinate_step(theta: Real, G: Real, H: Real, lam: Real = 0, alpha: Real = 0) -> Real:
     """Δθ = S(Hθ − G)/(H + λ) − θ, where G = Σgx and H = Σhx² for the coefficient's feature x.
 
