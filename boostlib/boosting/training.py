@@ -49,7 +49,7 @@ def boost(
                 )
             kept.append(step)
             seconds.append(time.perf_counter() - began + (seconds[-1] if seconds else 0.0))
-            if values := _evaluate(eval_sets, history):
+            if (values := _evaluate(eval_sets, history)) and label:
                 bar.set_postfix(values, refresh=False)
             bar.update()
             stops = [callback.after_iteration(progress, epoch, curves) for callback in callbacks]

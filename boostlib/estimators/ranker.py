@@ -168,8 +168,10 @@ class NewtonBoostRanker(NewtonBoost):
 
 
 def _by_query(values: Array, data: Data) -> Array:
-    """The value in each query's first row."""
-    return values[np.unique(data.query, return_index=True)[1]]
+    """The value in one row of each query."""
+    chosen = np.empty(int(data.query.max()) + 1, values.dtype)
+    chosen[data.query] = values
+    return chosen
 
 
 def _constant_in_queries(values: Array, data: Data) -> bool:

@@ -66,8 +66,11 @@ def _log_of_parts(m: Real, k: Real) -> Real:
 
 
 def _log_of_float(x: float) -> float:
-    m, k = math.frexp(x)
-    return _log_of_parts(m, k)
+    """It takes m and k from the bits, because a call of `frexp` would keep a loop from using vectors."""
+    shift = 64 if x < 2.0**-1022 else 0  # a subnormal number has no exponent of its own
+    bits = np.float64(x * _power_of_two(shift)).view(np.int64)
+    k = (bits >> 52) - 1022
+    return _log_of_parts(np.int64(bits - (k << 52)).view(np.float64), k - shift)
 
 
 def log(x: Real) -> Real:

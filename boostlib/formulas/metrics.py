@@ -1,7 +1,8 @@
 """Measures of a model's quality, under XGBoost's names. Chapter 10.
 
 Each takes targets, the model's output and row weights. The log losses and likelihoods take raw scores, so
-nothing is clipped.
+nothing is clipped. The usual ones are compiled, as they run after every round: `@mean_over_rows` turns the formula for
+one row into the weighted mean over all rows, and gives it the argument w.
 """
 
 import numpy as np
@@ -9,28 +10,38 @@ from scipy.special import gammaln
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.averages import weighted_mean
+from boostlib.formulas.elementary import exp, log
 from boostlib.formulas.losses import (
     GammaLoss,
-    LogLoss,
     PoissonLoss,
     PseudoHuberLoss,
     QuantileLoss,
     SideBySide,
-    SoftmaxLoss,
     tweedie_loss,
 )
-from boostlib.formulas.ranking import rank_within
+from boostlib.runtime.compilation import jitable, kernel
+from boostlib.runtime.instructions import use_widest_vectors
+from boostlib.runtime.sums import mean_over_rows
+
+
+@mean_over_rows
+def mse(y: float, prediction: float) -> float:
+    """The mean squared error."""
+    return (y - prediction) ** 2
 
 
 def rmse(y: Array, prediction: Floats, w: Floats) -> float:
     """The root of the mean squared error."""
+    if 1e-200 < (plain := mse(y, prediction, w)) < np.inf:
+        return np.sqrt(plain)
     unit = np.abs(y - prediction).max() or 1.0  # keeps the squares of huge and tiny errors in range
-    return unit * np.sqrt(weighted_mean(((y - prediction) / unit) ** 2, w))
+    return unit * np.sqrt(mse((y - prediction) / unit, np.zeros(len(y)), w))
 
 
-def mae(y: Array, prediction: Floats, w: Floats) -> float:
+@mean_over_rows
+def mae(y: float, prediction: float) -> float:
     """The mean absolute error."""
-    return weighted_mean(np.abs(y - prediction), w)
+    return abs(y - prediction)
 
 
 def mape(y: Array, prediction: Floats, w: Floats) -> float:
@@ -85,13 +96,48 @@ def _require(metric: str, is_valid: Array, words: str) -> None:
         raise ValueError(f"The metric {metric!r} needs targets {words}. Choose another eval_metric.")
 
 
+def _by_level(metric: str, y: Array, score: Floats, w: Floats) -> tuple[Floats, Floats]:
+    """The weights of the positive and of the negative rows at each distinct score, from the highest down."""
+    if not y.shape == score.shape == w.shape:
+        raise ValueError(f"The metric {metric!r} needs one target, score and weight for each row.")
+    falling, (positive, negative) = -score, np.zeros((2, len(y)))
+    levels = _add_by_level(y, falling, w, falling.argsort(), np.empty(len(y), np.intp), positive, negative)
+    if not levels:
+        raise ValueError(f"The metric {metric!r} needs rows of at least two classes.")
+    return positive[:levels], negative[:levels]
+
+
+@kernel
+def _add_by_level(
+    y: Array, score: Floats, w: Floats, order: Array, level: Array, positive: Floats, negative: Floats
+) -> int:
+    """Return the number of levels, or 0 if a class has no weight."""
+    last, previous = 0, score[order[0]]
+    for row in order:
+        last += score[row] != previous
+        level[row], previous = last, score[row]
+    has_positive = has_negative = False
+    for row in range(len(y)):  # not in the order of the sort, whose ties depend on the processor
+        positive[level[row]] += w[row] * y[row]
+        negative[level[row]] += w[row] * (1 - y[row])
+        has_positive |= w[row] * y[row] != 0
+        has_negative |= w[row] * (1 - y[row]) != 0
+    return last + 1 if has_positive and has_negative else 0
+
+
 def auc(y: Array, score: Floats, w: Floats) -> float:
     """The chance that a positive row outscores a negative one, a tie counting half."""
-    _, level = np.unique(score, return_inverse=True)
-    positive, negative = np.bincount(level, w * y), np.bincount(level, w * (1 - y))
-    if not (positive.any() and negative.any()):
-        raise ValueError("The metric 'auc' needs rows of at least two classes.")
-    return weighted_mean(np.cumsum(negative) - negative / 2, positive) / negative.sum()
+    return share_of_points(*_by_level("auc", y, score, w))
+
+
+@kernel
+def share_of_points(positive: Floats, negative: Floats) -> float:
+    """The positives' share of the points, from both classes' weights at each score, from the highest down."""
+    points = positives = negatives = 0.0
+    for level in range(len(positive)):
+        points += negative[level] * (positives + positive[level] / 2)
+        positives, negatives = positives + positive[level], negatives + negative[level]
+    return points / positives / negatives
 
 
 def multiclass_auc(y: Array, p: Floats, w: Floats) -> float:
@@ -102,19 +148,24 @@ def multiclass_auc(y: Array, p: Floats, w: Floats) -> float:
 
 
 def aucpr(y: Array, score: Floats, w: Floats) -> float:
-    """The area under precision against recall. Rows with equal scores come in evenly mixed (Davis and Goadrich).
+    """The area under precision against recall. Rows with equal scores come in evenly mixed (Davis and Goadrich)."""
+    return mean_precision(*_by_level("aucpr", y, score, w))
+
+
+@kernel
+def mean_precision(positive: Floats, negative: Floats) -> float:
+    """The mean precision at the positive rows, from both classes' weights at each score, from the highest down.
 
     Say that rows of weight N, of which T is positive, outscore a level of weight n, of which t is positive.
     A fraction s into that level the precision is (T + st)/(N + sn). Its mean is t/n + (T − Nt/n)·ln(1 + n/N)/n.
     """
-    _, level = np.unique(-score, return_inverse=True)
-    t, n = np.bincount(level, w * y), np.bincount(level, w)
-    if not (t.any() and (t < n).any()):
-        raise ValueError("The metric 'aucpr' needs rows of at least two classes.")
-    T, N = np.cumsum(t)[:-1], np.cumsum(n)[:-1]
-    precision = t / n
-    precision[1:] += (T - N * precision[1:]) * np.log1p(n[1:] / N) / n[1:]
-    return weighted_mean(precision, t)
+    area = T = N = 0.0
+    for level in range(len(positive)):
+        t, n = positive[level], positive[level] + negative[level]
+        if t:
+            area += t * (t / n + ((T - N * (t / n)) * _log1p(n / N) / n if N else 0.0))
+        T, N = T + t, N + n
+    return area / T
 
 
 def multiclass_aucpr(y: Array, p: Floats, w: Floats) -> float:
@@ -122,58 +173,70 @@ def multiclass_aucpr(y: Array, p: Floats, w: Floats) -> float:
     return float(np.mean([aucpr(1.0 * (y == k), p[:, k], w) for k in np.unique(y)]))
 
 
-def error(y: Array, p: Floats, w: Floats) -> float:
+@mean_over_rows
+def error(y: float, p: float) -> float:
     """The fraction of wrong labels, for two classes. A probability of exactly ½ predicts class 0."""
-    return weighted_mean((p > 0.5) != y, w)
+    return (p > 0.5) != y
 
 
 def merror(y: Array, p: Floats, w: Floats) -> float:
     """The fraction of rows whose likeliest class is wrong."""
-    return weighted_mean(p.argmax(axis=1) != y, w)
+    return _share_unequal(y, _likeliest(p), w)
 
 
-def logloss(y: Array, F: Floats, w: Floats) -> float:
-    """The mean log loss of the log-odds F."""
-    return weighted_mean(LogLoss().loss(y, F), w)
+@mean_over_rows
+def _share_unequal(a: int, b: int) -> float:
+    return a != b
+
+
+def _likeliest(F: Floats) -> Array:
+    """Each row's argmax. NumPy's argmax is several times slower on rows as short as these."""
+    best = np.zeros(len(F), np.intp)
+    _raise_top(F.T, best, F[:, 0].astype(np.float64))
+    return best
+
+
+@kernel
+def _raise_top(F: Floats, best: Array, top: Floats) -> None:
+    for k in range(1, len(F)):
+        for i in range(len(top)):
+            score, highest, leader = F[k, i], top[i], best[i]
+            top[i], best[i] = max(highest, score), k if score > highest else leader
+
+
+@mean_over_rows
+def logloss(y: float, F: float) -> float:
+    """The mean log loss of the log-odds F: −ln p = max(−F, 0) + ln(1 + exp(−|F|)), and 1 − p is p at −F."""
+    return y * max(-F, 0.0) + (1 - y) * max(F, 0.0) + _log1p(exp(-abs(F)))
 
 
 def mlogloss(y: Array, F: Floats, w: Floats) -> float:
-    """The mean of −ln p(true class), where p = softmax(F)."""
-    return weighted_mean(SoftmaxLoss().loss(y, F), w)
+    """The mean of −ln p_y = (top − F_y) + ln Σₖ exp(Fₖ − top), where top is the row's highest score."""
+    if len(y) != len(F):
+        raise ValueError(f"There are {len(y)} targets, but {len(F)} rows of scores.")
+    behind, excess = np.zeros((2, len(y)))
+    _add_classes(y, F.T, F.max(axis=1), behind, excess)
+    return _mean_surprise(behind, excess, w)
 
 
-def ndcg(y: Array, F: Floats, w: Floats, query: Array, top: float = np.inf) -> float:
-    """Each query's Σ(2ʸ − 1)/log₂(rank + 1) over its `top` rows, as a fraction of the best possible, averaged.
-
-    A query with nothing relevant scores 1. The rows of a query share one weight. Rows with equal scores fraction
-    their discounts equally, which is the mean over all their orders.
-    """
-
-    def discounted_gain(score: Floats) -> Floats:
-        order, rank = rank_within(query, score)
-        tie = np.cumsum((rank == 0) | (score[order] != np.roll(score[order], 1))) - 1
-        discount = np.bincount(tie, (rank < top) / np.log2(rank + 2)) / np.bincount(tie)
-        return np.bincount(query[order], (2.0 ** y[order] - 1) * discount[tie])
-
-    got, best = discounted_gain(F), discounted_gain(y)
-    fraction = np.divide(got, best, out=np.ones_like(best), where=best > 0)
-    return weighted_mean(fraction, np.bincount(query, w) / np.bincount(query))
+@kernel
+def _add_classes(y: Array, F: Floats, top: Floats, behind: Floats, excess: Floats) -> None:
+    """top − F_y, and Σₖ exp(Fₖ − top) − 1. Taking the 1 from the true class keeps the digits of a tiny loss."""
+    use_widest_vectors()
+    for k in range(len(F)):
+        for i in range(len(y)):
+            gap = top[i] - F[k, i]
+            behind[i] += gap if y[i] == k else 0.0
+            excess[i] += exp(-gap) - (y[i] == k)
 
 
-def mean_average_precision(y: Array, F: Floats, w: Floats, query: Array, top: float = np.inf) -> float:
-    """Each query's precisions at the relevant rows among its `top`, as a fraction of the most possible, averaged.
+@mean_over_rows
+def _mean_surprise(behind: float, excess: float) -> float:
+    return behind + _log1p(excess)
 
-    A row is relevant if y > 0. Empty queries, weights and equal scores are treated as in `ndcg`.
-    """
-    order, rank = rank_within(query, F)
-    relevant, place = 1.0 * (y[order] > 0), np.arange(len(y))
-    begins = (rank == 0) | (F[order] != np.roll(F[order], 1))
-    tie = np.cumsum(begins) - 1
-    first, size, found = place[begins][tie], np.bincount(tie)[tie], np.bincount(tie, relevant)[tie]
-    before = np.cumsum(relevant) - relevant
-    # The relevant rows up to here, given that this one is: itself, those above its tie, and a fraction of the tie's.
-    hits = 1 + before[first] - before[place - rank] + (place - first) * (found - 1) / np.maximum(size - 1, 1)
-    got = np.bincount(query[order], (rank < top) * found / size * hits / (rank + 1))
-    most = np.minimum(np.bincount(query[order], relevant), top)
-    fraction = np.divide(got, most, out=np.ones_like(most), where=most > 0)
-    return weighted_mean(fraction, np.bincount(query, w) / np.bincount(query))
+
+@jitable
+def _log1p(x: float) -> float:
+    """ln(1 + x). The second term puts back what the rounding of 1 + x lost."""
+    grown = 1 + x
+    return log(grown) + (x - (grown - 1)) / grown

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.formulas import metrics
+from boostlib.formulas import metrics, ranking
 from boostlib.formulas.averages import weighted_mean
 from boostlib.formulas.losses import INVERSE_LINKS, Loss
 from boostlib.objectives.custom import CheckedLoss
@@ -69,7 +69,7 @@ def _r2(y: Array, prediction: Floats, w: Floats) -> float:
 class Metric(NamedTuple):
     """`function(y, values, w)` measures the `values` that a model's scores give under its link."""
 
-    function: Callable[..., float]
+    function: Callable[..., Any]
     values: Callable[[Floats, str], Floats] = _predictions
     higher_is_better: bool = False
     judges_labels: bool = False  # calibration changes no label, so such a metric gets the scores without it
@@ -85,7 +85,14 @@ class Metric(NamedTuple):
         return lambda F: self.function(y, self.values(F, link), w)
 
 
-METRICS = {
+class PreparedMetric(Metric):
+    """`function(y, w)` does once what no round changes, and returns the function of the scores."""
+
+    def on(self, y: Array, w: Floats, link: str) -> Callable[[Floats], float]:
+        return self.function(y, w / w.max())
+
+
+METRICS: dict[str, dict[str, Metric]] = {
     "numbers": {
         "rmse": Metric(metrics.rmse),
         "mae": Metric(metrics.mae),
@@ -129,9 +136,9 @@ METRICS = {
     },
     "variance": {"r2": Metric(_r2, higher_is_better=True)},
     "ranking": {  # each needs `query`
-        "ndcg": Metric(metrics.ndcg, higher_is_better=True, pattern=r"ndcg@(?P<top>[1-9][0-9]*)"),
-        "map": Metric(
-            metrics.mean_average_precision, higher_is_better=True, pattern=r"map@(?P<top>[1-9][0-9]*)"
+        "ndcg": PreparedMetric(ranking.Ndcg, higher_is_better=True, pattern=r"ndcg@(?P<top>[1-9][0-9]*)"),
+        "map": PreparedMetric(
+            ranking.MeanAveragePrecision, higher_is_better=True, pattern=r"map@(?P<top>[1-9][0-9]*)"
         ),
     },
 }

@@ -13,6 +13,8 @@ from sklearn.metrics import ndcg_score
 from boostlib import NewtonBoostRanker
 from boostlib.datasets.examples import toy
 from boostlib.formulas.ranking import NdcgLoss
+from boostlib.objectives.ranking import Pairwise
+from boostlib.runtime.threads import Threads
 
 X, _, _, y, w = toy()
 SIZES = [70, 1, 9, 40, 30, 50]
@@ -27,8 +29,9 @@ def test_a_pair_weighs_as_much_as_swapping_it_changes_ndcg():
         swapped[[a, b]] = F[[b, a]]
         change = ndcg_score([2**relevance - 1], [F]) - ndcg_score([2**relevance - 1], [swapped])
         want[[a, b]] += (relevance[a] > relevance[b]) * abs(change) * expit(F[b] - F[a]) * np.array([-1, 1])
-    g, _ = NdcgLoss(np.zeros(6, int), by_score=False, by_query=False).derivatives(relevance, F)
-    assert_allclose(g, want, rtol=1e-12)
+    loss = NdcgLoss(np.zeros(6, int), by_score=False, by_query=False)
+    g, _ = Pairwise(loss, relevance, Threads()).derivatives(F[:, None])
+    assert_allclose(g[:, 0], want, rtol=1e-12)
 
 
 @pytest.mark.parametrize("by_query", [False, True])

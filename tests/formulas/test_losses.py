@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import approx_fprime, minimize, minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from sklearn import metrics
 
 from boostlib import check_derivatives
 from boostlib.datasets.examples import toy
 from boostlib.formulas import losses
 from boostlib.formulas.line_search import least_squares_step, line_search
-from boostlib.formulas.ranking import PairwiseLoss
 
 X, y, binary, classes, w = toy(n=41)
 F = X[:, 1]
@@ -87,26 +86,6 @@ def test_derivatives_keep_their_digits_near_certainty(margin):
     assert_allclose(losses.LogLoss().derivatives(1, np.float64(margin)), [-tail, tail], rtol=1e-13)
     g, h = losses.SoftmaxLoss().derivatives(np.array([0]), np.array([[margin, 0.0, 0.0]]))
     assert_allclose([g[0], h[0]], tail * np.array([[-2, 1, 1], [2, 1, 1]]), rtol=1e-13)
-
-
-def test_the_pairwise_gradient_is_that_of_ranknet():
-    query = np.arange(41) % 3
-    pairs = (query[:, None] == query) & (classes[:, None] > classes)
-    measured = approx_fprime(F, lambda F: np.logaddexp(0, F - F[:, None])[pairs].sum(), 1e-7)
-    assert_allclose(PairwiseLoss(query, False, False).derivatives(classes, F)[0], measured, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("rescaled", "leaves", "H"),
-    [
-        (False, [0.930517, -1.297896, 0.596735, -0.991302], 4.784832),
-        (True, [0.974313, -1.193680, 0.722209, -1.014379], 3.910090),
-    ],
-)
-def test_pairwise_steps_are_those_recorded_from_xgboost(rescaled, leaves, H):
-    loss = PairwiseLoss(np.zeros(4, int), rescaled, rescaled)
-    g, h = loss.derivatives(np.array([2, 0, 1, 0]), np.array([0.3, 0.5, -0.2, 0]))
-    assert_allclose([*(-g / h), h.sum()], [*leaves, H], atol=1e-5)
 
 
 @pytest.mark.parametrize("minimum", [0, 1e-300, -3.7, 1e300])

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 import boostlib
 from boostlib.datasets.examples import toy
 from boostlib.formulas import metrics
+from boostlib.formulas.ranking import MeanAveragePrecision
 
 X, y, binary, classes, w = toy()
 w = w.astype(np.float32).astype(float)
@@ -56,7 +57,7 @@ def test_map_is_the_mean_over_all_orders_of_tied_rows(top):
 
     orders = [order for order in itertools.permutations(range(6)) if (np.diff(F[list(order)]) <= 0).all()]
     query, weight = np.repeat([1, 0, 2], 6), np.repeat([2.0, 1, 1], 6)  # the last has nothing relevant
-    got = metrics.mean_average_precision(np.r_[relevant, relevant, 0 * F], np.tile(F, 3), weight, query, top)
+    got = MeanAveragePrecision(np.r_[relevant, relevant, 0 * F], weight, query, top)(np.tile(F, 3))
     assert_allclose(got, 0.75 * np.mean(list(map(precision, orders))) + 0.25)
 
 
@@ -66,7 +67,7 @@ def test_map_agrees_with_xgboost_where_no_scores_tie():
     theirs = xgboost.XGBRanker(booster="gblinear", n_estimators=1, eval_metric=names, n_jobs=1)
     F = theirs.fit(X, binary, verbose=False, **options).predict(X)
     for name, top in zip(names, (3, 20), strict=True):
-        got = metrics.mean_average_precision(binary, F, np.ones(200), options["qid"], top)
+        got = MeanAveragePrecision(binary, np.ones(200), options["qid"], top)(F)
         assert_allclose(got, theirs.evals_result_["validation_0"][name][0], rtol=1e-6)
     ours = boostlib.NewtonBoostRanker(n_estimators=1, eval_metric=["map", *names]).fit(X, binary, **options)
     curves = ours.evals_result_["validation_0"]
