@@ -6,22 +6,27 @@ whole or not at all, and carries a checksum. So the worst failure is one more co
 """
 
 import contextlib
+import gc
 import hashlib
 import inspect
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching, compiler, serialize, typed_passes
-from numba.extending import overload
+from numba import types
+from numba.core import bytecode, caching, compiler, errors, registry, serialize, targetconfig, typing
 
 from boostlib.files import write_atomically
-from boostlib.runtime.refusals import Refusals, refuse_raising
+from boostlib.runtime.inference import FUNCTION_TYPES, infer, statements
+from boostlib.runtime.linking import Loaded, MachineCode, build
+from boostlib.runtime.lowering import Lowering
+from boostlib.runtime.methods import JitableType
+from boostlib.runtime.refusals import raises, refuse_faults, refuse_raising
 from boostlib.runtime.views import CHECKS_BOUNDS
 
 PACKAGE = Path(__file__).parents[1]
@@ -31,14 +36,65 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _KernelCompiler(compiler.CompilerBase):
-    """Numba's usual pipeline, with our `Refusals`."""
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """The compiler makes so many objects that Python would spend a tenth of the time in searching them for cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
-    def define_pipelines(self) -> list[Any]:
-        passes: Any = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(Refusals, typed_passes.NopythonTypeInference)
-        passes.finalize()
-        return [passes]
+
+class _KernelCompiler(compiler.CompilerBase):
+    """Takes the place of Numba's pipeline, with the steps in `inference.py`, `lowering.py` and `linking.py`."""
+
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        flags, arguments = self.state.flags, tuple(self.state.args)
+        with _no_garbage_collection(), targetconfig.ConfigStack().enter(flags.copy()):
+            typed = infer(self._statements(func, arguments), arguments)
+            refuse_faults(typed)
+            lowering = Lowering(typed, flags.forceinline)
+            code, description = lowering.library, lowering.fndesc
+            lowering.emit_environment_object()
+            lowering.emit()
+            code.add_ir_module(lowering.module)
+            description.typemap = description.calltypes = None
+            if flags.no_cpython_wrapper:  # an `overload`, which only compiled code calls
+                lowering.context.insert_user_function(code, description, [code])
+                return compiler.compile_result(entry_point=code, signature=typed.signature, objectmode=False)
+            if isinstance(typed.signature.return_type, types.Array):
+                raise errors.TypingError("A kernel cannot return an array. Give it one to fill.")
+            with lowering.context.push_code_library(code):
+                lowering.context.create_cpython_wrapper(
+                    code, description, lowering.env, None, flags.release_gil
+                )
+            return _load(build(code, description.llvm_cpython_wrapper_name), description, lowering.env)
+
+    def _statements(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        if not raises(function):
+            return statements(function, arguments)
+        state = self.state  # a `raise` needs more of Numba's passes
+        state.func_id = bytecode.FunctionIdentity.from_function(function)
+        state.bc = bytecode.ByteCode(state.func_id)
+        compiler.DefaultPassBuilder.define_untyped_pipeline(state).run(state)
+        return state.func_ir
+
+
+def _load(code: MachineCode, description: Any, environment: Any) -> Any:
+    """Make a kernel's machine code callable. The result's metadata keeps these arguments for the cache."""
+    library, context = Loaded(code), registry.cpu_target.target_context
+    return compiler.compile_result(
+        entry_point=context.get_executable(library, description, environment),
+        signature=typing.signature(description.restype, *description.argtypes),
+        target_context=context,
+        library=library,
+        fndesc=description,
+        objectmode=False,
+        metadata={"parts": (code, description, environment)},
+    )
 
 
 # Kernels allocate nothing, so they can do without Numba's runtime and its atomic reference counts.
@@ -81,7 +137,6 @@ class KernelCache(caching.NullCache):
         return FOLDER / f"{self.name}-{_checksum(self.sources, repr(key).encode()).hex()[:24]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         path = self._path(signature, context.codegen())
         try:
             content = path.read_bytes()
@@ -90,10 +145,10 @@ class KernelCache(caching.NullCache):
         checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         if checksum != _checksum(path.name.encode(), code):
             return None
-        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        return _load(*pickle.loads(code))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        path, code = self._path(signature, result.codegen), serialize.dumps(result._reduce())
+        path, code = self._path(signature, result.codegen), serialize.dumps(result.metadata["parts"])
         with contextlib.suppress(OSError):  # a full disk or a read-only system
             FOLDER.mkdir(parents=True, exist_ok=True)
             write_atomically(path, _checksum(path.name.encode(), code) + code)
@@ -103,14 +158,14 @@ def kernel(function: Function) -> Function:
     """Compile `function` on its first call. It runs without the interpreter lock, so threads overlap."""
     dispatcher: Any = numba.njit(nogil=True, **OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
+    FUNCTION_TYPES[dispatcher] = JitableType(function)  # for a call from another kernel
     return dispatcher
 
 
 def compile_as(function: Callable[..., Any], body: Callable[..., Any]) -> None:
     """Where a kernel calls `function`, compile `body` into it."""
     refuse_raising(body)
-    options = OPTIONS | {"forceinline": True, "_nrt": True}  # or Numba would not let it return a view
-    overload(function, jit_options=options, strict=False)(lambda *_: body)
+    FUNCTION_TYPES[function] = JitableType(body)
 
 
 def jitable(function: Function) -> Function:

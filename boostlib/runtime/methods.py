@@ -1,24 +1,20 @@
-"""How a struct's methods are compiled."""
+"""How the functions that a kernel calls are compiled: a struct's methods, and `@jitable` functions."""
 
+import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from numba import types
-from numba.core import (
-    codegen,
-    compiler,
-    compiler_machinery,
-    errors,
-    registry,
-    typed_passes,
-    untyped_passes,
-    utils,
-)
-from numba.extending import lower_builtin, models, register_model
+from numba.core import errors
+from numba.extending import models, register_model
 
-from boostlib.runtime.refusals import Refusals, refuse_raising
-from boostlib.runtime.views import CHECKS_BOUNDS, abort_if
+from boostlib.runtime.inference import infer, statements
+from boostlib.runtime.linking import Code
+from boostlib.runtime.lowering import PlainFunction, PlainLowering
+from boostlib.runtime.refusals import refuse_allocating, refuse_faults, refuse_raising
+
+_parameters = cache(inspect.signature)
 
 
 def inline(method: Any) -> Any:
@@ -27,69 +23,87 @@ def inline(method: Any) -> Any:
     return method
 
 
-class _Unfinished(codegen.JITCodeLibrary):
-    """Code that only ever runs as part of a kernel, which optimises it and turns it into machine code.
+class _Compiled:
+    """A function, compiled for some types of arguments. Its code is emitted only if a call with them remains."""
 
-    Numba would do both again at every level of the calls, and compiling would take three times as long.
-    """
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...], is_jitable: bool) -> None:
+        refuse_raising(function)
+        with refuse_allocating():
+            self.typed = infer(statements(function, arguments), arguments)
+        refuse_faults(self.typed)
+        self.signature = self.typed.signature.replace(pysig=_parameters(function))
+        self.is_jitable, self.is_inline = is_jitable, is_jitable or hasattr(function, "always_inline")
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _MethodCompiler(compiler.CompilerBase):
-    """A pipeline of only those passes that plain loops need."""
-
-    def define_pipelines(self) -> list[Any]:
-        passes: Any = compiler_machinery.PassManager("method")
-        for stage in (
-            untyped_passes.TranslateByteCode,
-            untyped_passes.FixupArgs,
-            untyped_passes.IRProcessing,
-            untyped_passes.ReconstructSSA,
-            typed_passes.NopythonTypeInference,
-            Refusals,
-            typed_passes.PreLowerStripPhis,
-            typed_passes.IRLegalization,
-            typed_passes.NativeLowering,
-            typed_passes.NoPythonBackend,
+    @cached_property
+    def code(self) -> Code:
+        lowering = PlainLowering(self.typed)
+        lowering.emit()
+        attributes = lowering.function.attributes
+        if self.is_jitable and any(
+            "prefer-vector-width" in attribute for attribute in set.__iter__(attributes)
         ):
-            passes.add_pass(stage, stage.name())
-        passes.finalize()
-        return [passes]
+            attributes.add("noinline")  # inside its caller it would get the caller's vectors
+        elif self.is_inline:
+            attributes.add("alwaysinline")
+        lowering.library.add_ir_module(lowering.module)
+        del self.typed
+        return lowering.library
 
 
-@cache
-def compile_method(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    """Compile a method for the types of its `arguments`, the first of which is its struct."""
-    refuse_raising(function)
-    target: Any = registry.cpu_target
-    flags: Any = compiler.Flags()
-    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    flags.nrt = True  # or Numba would not let a method return a view
-    flags.error_model = "numpy"
-    flags.forceinline = hasattr(function, "always_inline")
-    library = _Unfinished(target.target_context.codegen(), function.__qualname__)
-    return compiler.compile_extra(
-        target.typing_context,
-        target.target_context,
-        function,
-        arguments,
-        None,
-        flags,
-        {},
-        library,
-        _MethodCompiler,
-    )
+_compiled = cache(_Compiled)
 
 
-class MethodType(types.BoundFunction):
+def emit_call(
+    context: Any, builder: Any, function: Callable[..., Any], kinds: Any, args: Any, is_jitable: bool = False
+) -> Any:
+    """Emit a call of a method or `@jitable` function, with arguments of these `kinds`."""
+    compiled = _compiled(function, tuple(kinds), is_jitable)
+    context.add_linking_libs([compiled.code])
+    return builder.call(PlainFunction.declare(builder.module, compiled.code.name, compiled.signature), args)
+
+
+class _FunctionType(types.Callable):
+    """What Numba asks of the type of a function. `emit` takes the place of a key in its tables."""
+
+    function: Callable[..., Any]
+
+    def get_call_signatures(self) -> Any:
+        return [], True
+
+    def get_impl_key(self, signature: Any) -> Any:
+        return self.function
+
+    def _bind(self, args: Any, kws: Any) -> inspect.BoundArguments:
+        try:
+            return _parameters(self.function).bind(*args, **dict(kws))
+        except TypeError as error:
+            raise errors.TypingError(f"A call of {self.function.__qualname__} is wrong: {error}.") from None
+
+
+class JitableType(_FunctionType, types.Opaque):
+    """Numba's type for a `@jitable` function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        super().__init__(f"{function.__module__}.{function.__qualname__}")
+
+    @property
+    def key(self) -> Any:
+        return self.function
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        bound = self._bind(args, kws)
+        bound.apply_defaults()
+        kinds = (
+            kind if isinstance(kind, types.Type) else context.resolve_value_type(kind) for kind in bound.args
+        )
+        return _compiled(self.function, tuple(map(types.unliteral, kinds)), True).signature
+
+    def emit(self, context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit_call(context, builder, self.function, signature.args, args, is_jitable=True)
+
+
+class MethodType(_FunctionType, types.BoundFunction):
     """Numba's type for a method that is bound to a struct. Its value is the struct's address."""
 
     def __init__(self, this: Any, function: Callable[..., Any]) -> None:
@@ -104,41 +118,16 @@ class MethodType(types.BoundFunction):
         return None
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
-        pysig = utils.pysignature(self.function)
-        arguments = pysig.bind(self.this, *args, **dict(kws)).args
-        if len(arguments) != len(pysig.parameters):
+        arguments = self._bind((self.this, *args), kws).args
+        if len(arguments) != len(_parameters(self.function).parameters):
             raise errors.TypingError(
                 f"Give {self.function.__qualname__} every argument: defaults are not compiled."
             )
-        compiled = compile_method(self.function, tuple(map(types.unliteral, arguments)))
-        return compiled.signature.replace(pysig=pysig).as_method()
+        return _compiled(self.function, tuple(map(types.unliteral, arguments)), False).signature.as_method()
 
-    def get_call_signatures(self) -> Any:
-        return [], True
-
-    def get_impl_key(self, signature: Any) -> Any:
-        return _lowering_key(self.function)
+    def emit(self, context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit_call(context, builder, self.function, signature.args, args)
 
 
+register_model(JitableType)(models.OpaqueModel)
 register_model(MethodType)(models.OpaqueModel)
-
-
-def emit_call(context: Any, builder: Any, function: Callable[..., Any], kinds: Any, args: Any) -> Any:
-    """Emit a call of a method. Methods do not raise, except for Numba's bounds checks on a kernel's own arrays."""
-    compiled = compile_method(function, tuple(kinds))
-    context.add_linking_libs([compiled.library])
-    status, result = context.call_internal_no_propagate(builder, compiled.fndesc, compiled.signature, args)
-    if CHECKS_BOUNDS:
-        abort_if(context, builder, status.is_error, f"{function.__qualname__} raised, probably an IndexError")
-    return result
-
-
-@cache
-def _lowering_key(function: Callable[..., Any]) -> object:
-    key = object()
-
-    @lower_builtin(key, types.VarArg(types.Any))
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit_call(context, builder, function, signature.args, args)
-
-    return key

@@ -1,46 +1,57 @@
-"""A compiler pass that refuses code which would compile, but would not do what it does in Python.
+"""Refuses code which would compile, but would not do what it does in Python.
 
-It runs on every kernel, struct method and `@jitable` function, once their types are known. A mistake that shows
+The checks run on every kernel, struct method and `@jitable` function, once their types are known. A mistake that shows
 only in the values, such as an index that turns out negative, is left to the bounds checks of `views.py`.
 """
 
+import contextlib
 import dis
 import operator
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 from numba import types
-from numba.core import compiler_machinery, errors, ir, ir_utils
+from numba.core import errors, ir, ir_utils
 
 from boostlib.runtime.views import View
 
 _VIEW_ATTRIBUTES = ("shape", "size", "ndim", "dtype")
 _VIEW_BUILTINS = (len, enumerate, zip)
+_NO_NEW_ARRAYS = "Compiled code makes no new arrays. Allocate a buffer in Python, and fill it in a loop."
+_SIGNS_OF_ALLOCATING = ("NRT required", "Only accept returning of array")
+
+
+def raises(function: Any) -> bool:
+    """Whether the function has a `raise` or an `assert`."""
+    return dis.opmap["RAISE_VARARGS"] in function.__code__.co_code[::2]
 
 
 def refuse_raising(function: Any) -> None:
-    """Refuse a method or `@jitable` function that has a `raise` or an `assert`. Its caller would go on regardless."""
-    if any(instruction.opname == "RAISE_VARARGS" for instruction in dis.get_instructions(function)):
+    """Refuse a method or `@jitable` function that raises. Its caller would go on regardless."""
+    if raises(function):
         raise errors.TypingError(
             f"Only a kernel can raise, so {function.__qualname__} cannot be compiled into one."
         )
 
 
-@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=True)
-class Refusals(compiler_machinery.AnalysisPass):
-    """Raises a TypingError that shows the first such statement, and says what to write instead."""
+@contextlib.contextmanager
+def refuse_allocating() -> Iterator[None]:
+    """Numba cannot type a function of its own that allocates, since its runtime is off. Say so in plain words."""
+    try:
+        yield
+    except errors.TypingError as error:
+        if _NO_NEW_ARRAYS in str(error) or not any(sign in str(error) for sign in _SIGNS_OF_ALLOCATING):
+            raise
+        raise errors.TypingError(f"boostlib cannot compile this. {_NO_NEW_ARRAYS}") from error
 
-    _name = "boostlib_refusals"
 
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            for statement in block.body:
-                if reason := _fault(state, statement):
-                    raise errors.TypingError(f"boostlib cannot compile this. {reason}", statement.loc)
-        return False
+def refuse_faults(state: Any) -> None:
+    """Raise a TypingError that shows the first statement at fault, and says what to write instead."""
+    for block in state.func_ir.blocks.values():
+        for statement in block.body:
+            if reason := _fault(state, statement):
+                raise errors.TypingError(f"boostlib cannot compile this. {reason}", statement.loc)
 
 
 def _fault(state: Any, statement: Any) -> str | None:
@@ -114,7 +125,7 @@ def _call_fault(state: Any, call: ir.Expr, result: Any) -> str | None:
     if library.split(".")[0] not in ("numpy", "builtins", "_operator") or function in _VIEW_BUILTINS:
         return None
     if isinstance(result, types.Array):
-        return "Compiled code makes no new arrays. Allocate a buffer in Python, and fill it in a loop."
+        return _NO_NEW_ARRAYS
     if any(isinstance(state.typemap[argument.name], View) for argument in call.list_vars()):
         return f"{function.__name__} cannot take a struct's array. Write a loop."
     return None

@@ -24,7 +24,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core import cgutils, errors, imputils
+from numba.core import errors, imputils
 from numba.core.typing import templates
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
 
@@ -263,8 +263,7 @@ class _Attributes(templates.AttributeTemplate):
 
 def _word(builder: Any, struct: Any, offset: int, kind: Any = WORD) -> Any:
     """Emit the address of one of the struct's words."""
-    words = builder.bitcast(struct, WORD.as_pointer())
-    return builder.bitcast(builder.gep(words, [WORD(offset)], inbounds=True), kind.as_pointer())
+    return builder.bitcast(builder.gep(struct, [WORD(8 * offset)], inbounds=True), kind.as_pointer())
 
 
 @imputils.lower_getattr_generic(StructType)
@@ -292,7 +291,7 @@ def _get_attribute(context: Any, builder: Any, kind: StructType, struct: Any, na
         pointer.set_metadata("align", builder.module.add_metadata([WORD(8)]))
         return pointer
     shape = [load(1 + axis, WORD) for axis in range(held.ndim)]
-    return make_view(context, builder, held, load(0, cgutils.voidptr_t), shape)
+    return make_view(context, builder, held, load(0, context.get_data_type(held.dtype).as_pointer()), shape)
 
 
 @imputils.lower_setattr_generic(StructType)

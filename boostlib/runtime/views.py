@@ -60,21 +60,34 @@ class _ViewModel(models.ArrayModel):
         return []  # a view owns nothing, so there are no references to count
 
 
+def member_of(builder: Any, whole: Any, *path: int) -> Any:
+    """Emit a member of an LLVM struct or array. If the member has just been put there, no code is needed."""
+    while isinstance(whole, ir.InsertValue):
+        place = tuple(whole.indices)
+        if place == path:
+            return whole.value
+        if place[: len(path)] == path[: len(place)]:  # the one lies inside the other
+            break
+        whole = whole.aggregate
+    if isinstance(whole, ir.Constant) and isinstance(whole.constant, list | tuple) and len(path) == 1:
+        return whole.constant[path[0]]
+    return builder.extract_value(whole, list(path))
+
+
 def make_view(context: Any, builder: Any, kind: View, data: Any, shape: list[Any], first: Any = None) -> Any:
     """Emit the view of this `shape` at the address `data`. Its indices are valid from `first`, or else from 0."""
-    view = ir.Constant(context.get_value_type(kind), None)
-    pointer = view.type.elements[DATA]
-    strides: list[Any] = []
-    count = WORD(1)
-    size = WORD(context.get_abi_sizeof(pointer.pointee))
-    for extent in reversed(shape):
-        strides.insert(0, builder.mul(count, size))
-        count = builder.mul(count, extent)
-    for member, value in ((COUNT, count), (ITEM_SIZE, size), (DATA, builder.bitcast(data, pointer))):
-        view = builder.insert_value(view, value, member)
-    for axis, (extent, stride) in enumerate(zip(shape, strides, strict=True)):
+    form = context.get_value_type(kind)
+    size = WORD(context.get_abi_sizeof(form.elements[DATA].pointee))
+    members = [ir.Constant(element, None) for element in form.elements]
+    members[ITEM_SIZE], members[STRIDES] = size, form.elements[STRIDES]([size] * kind.ndim)
+    view, count = form(members), shape[-1]
+    for axis in reversed(range(kind.ndim - 1)):
+        view = builder.insert_value(view, builder.mul(count, size), [STRIDES, axis])
+        count = builder.mul(count, shape[axis])
+    view = builder.insert_value(view, count, COUNT)
+    view = builder.insert_value(view, builder.bitcast(data, form.elements[DATA]), DATA)
+    for axis, extent in enumerate(shape):
         view = builder.insert_value(view, extent, [SHAPE, axis])
-        view = builder.insert_value(view, stride, [STRIDES, axis])
     if CHECKS_BOUNDS and first is not None:
         view = builder.insert_value(
             view, builder.inttoptr(first, view.type.elements[FIRST_INDEX]), FIRST_INDEX
@@ -118,13 +131,13 @@ def first_index(builder: Any, kind: Any, array: Any) -> Any:
 
 def _locate(builder: Any, kind: View, array: Any, indices: list[Any]) -> tuple[Any, list[Any]]:
     """Emit the address of array[indices], and return it with the array's shape."""
-    shape = [builder.extract_value(array, [SHAPE, axis]) for axis in range(kind.ndim)]
+    shape = [member_of(builder, array, SHAPE, axis) for axis in range(kind.ndim)]
     offset = indices[0]
     for axis in range(1, len(shape)):
         offset = builder.mul(offset, shape[axis], flags=["nsw"])
         if axis < len(indices):
             offset = builder.add(offset, indices[axis], flags=["nsw"])
-    return builder.gep(builder.extract_value(array, DATA), [offset], inbounds=True), shape
+    return builder.gep(member_of(builder, array, DATA), [offset], inbounds=True), shape
 
 
 def _indices(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -133,12 +146,14 @@ def _indices(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]
     if isinstance(kind, types.Integer):
         indices = [context.cast(builder, index, kind, types.intp)]
     else:
-        pairs = zip(cgutils.unpack_tuple(builder, index), kind, strict=True)
-        indices = [context.cast(builder, value, its_kind, types.intp) for value, its_kind in pairs]
+        indices = [
+            context.cast(builder, member_of(builder, index, i), part, types.intp)
+            for i, part in enumerate(kind)
+        ]
     if CHECKS_BOUNDS:
         first = first_index(builder, signature.args[0], array)
         for axis, i in enumerate(indices):
-            last = builder.sub(builder.extract_value(array, [SHAPE, axis]), WORD(1))
+            last = builder.sub(member_of(builder, array, SHAPE, axis), WORD(1))
             check_range(context, builder, "index", i, WORD(0) if axis else first, last)
     return indices
 
@@ -164,9 +179,9 @@ def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> None:
 
 @lower_builtin(operator.getitem, View, types.SliceType)
 def _get_slice(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, span = signature.args[0], context.make_helper(builder, signature.args[1], args[1])
-    address, (length, *others) = _locate(builder, kind, args[0], [span.start])
-    stop = builder.select(builder.icmp_signed("<", span.stop, length), span.stop, length)
+    kind, start, stop = signature.args[0], member_of(builder, args[1], 0), member_of(builder, args[1], 1)
+    address, (length, *others) = _locate(builder, kind, args[0], [start])
+    stop = builder.select(builder.icmp_signed("<", stop, length), stop, length)
     if CHECKS_BOUNDS:  # as in Python a slice may stop beyond the end, but it may not start after its stop
-        check_range(context, builder, "slice start", span.start, first_index(builder, kind, args[0]), stop)
-    return make_view(context, builder, kind, address, [builder.sub(stop, span.start), *others])
+        check_range(context, builder, "slice start", start, first_index(builder, kind, args[0]), stop)
+    return make_view(context, builder, kind, address, [builder.sub(stop, start), *others])

@@ -83,7 +83,7 @@ CASES = [
     ("loops.copy(s.a, s.a[k:])", "method", 0, 1, "index 7"),
     ("s.teams[k].run(address_of(s.write), np.inf)", "kernel", 0, 1, "Holder.write: index 8"),
     ("return plain[k]", "method", 4, 5, "body raised"),
-    ("loops.set_bit(plain.view(np.int64), 64 * k)", "method", 4, 5, "body raised"),
+    ("loops.set_bit(plain.view(np.int64), 64 * k)", "method", 4, 5, "set_bit raised"),
     ("return plain[k]", "kernel", 4, 5, None),
 ]
 
