@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba import types
+from numba._dynfunc import make_function
 from numba.core import bytecode, caching, compiler, errors, registry, serialize, targetconfig, typing
 
 from boostlib.files import write_atomically
@@ -63,8 +64,9 @@ class _KernelCompiler(compiler.CompilerBase):
             code.add_ir_module(lowering.module)
             description.typemap = description.calltypes = None
             if flags.no_cpython_wrapper:  # an `overload`, which only compiled code calls
-                lowering.context.insert_user_function(code, description, [code])
-                return compiler.compile_result(entry_point=code, signature=typed.signature, objectmode=False)
+                key = make_function(description.lookup_module(), func.__name__, "", 0, lowering.env, ())
+                lowering.context.insert_user_function(key, description, [code])
+                return compiler.compile_result(entry_point=key, signature=typed.signature, objectmode=False)
             if isinstance(typed.signature.return_type, types.Array):
                 raise errors.TypingError("A kernel cannot return an array. Give it one to fill.")
             with lowering.context.push_code_library(code):
