@@ -11,7 +11,6 @@ from boostlib.arrays import Array, Floats, Matrix
 from boostlib.objectives.base import Objective
 from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.pointers import address_of
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Team
@@ -98,7 +97,6 @@ class ScoreUpdate(Struct):
         self.team.run(address_of(self._add), self.scores.size)
 
     def _add(self, thread: int) -> None:
-        use_widest_vectors()
         outputs = self.value.shape[1]
         for stretch in self.team.stretches(thread):
             value = self.value

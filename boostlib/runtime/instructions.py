@@ -35,6 +35,11 @@ def _is_array(kind: Any) -> bool:
 ARRAY = Operand("a contiguous array", _is_array)
 TABLE = Operand("a contiguous array of two axes", lambda kind: _is_array(kind) and kind.ndim == 2)
 INT64S = Operand("a contiguous array of int64", lambda kind: _is_array(kind) and kind.dtype == types.int64)
+UINT16S = Operand("a contiguous array of uint16", lambda kind: _is_array(kind) and kind.dtype == types.uint16)
+UNSIGNED = Operand(
+    "a contiguous array of uint8 or uint16",
+    lambda kind: _is_array(kind) and kind.dtype in (types.uint8, types.uint16),
+)
 UINT32S = Operand("a contiguous array of uint32", lambda kind: _is_array(kind) and kind.dtype == types.uint32)
 FLOATS = Operand(
     "a contiguous array of float64", lambda kind: _is_array(kind) and kind.dtype == types.float64
@@ -116,6 +121,30 @@ def add_lanes(context: Any, builder: Any, out: Any, a: Any, b: Any) -> None:
         builder.store(builder.add(*(builder.load(term, align=8) for term in terms)), target, align=8)
 
 
+@instruction(types.void, INT64S, INT64S, CONSTANT)
+def running_sums(context: Any, builder: Any, out: Any, terms: Any, lanes: int) -> None:
+    """out[i] = terms[0] + … + terms[i], for rows of 2 or 4 `lanes`. It takes eight numbers at a time."""
+    kind, places = ir.VectorType(_I64, 8), ir.VectorType(_I32, 8)
+    carry, whole = cgutils.alloca_once_value(builder, kind(None)), builder.and_(terms.nitems, _I64(-8))
+    with cgutils.for_range_slice(builder, _I64(0), whole, _I64(8)) as (i, _):
+        sums = builder.load(_vector(context, builder, terms, i, 8), align=8)
+        for shift in range(lanes, 8, lanes)[:2]:
+            shifted = builder.shuffle_vector(kind(None), sums, places([8 - shift + k for k in range(8)]))
+            sums = builder.add(sums, shifted)
+        before = builder.load(carry)
+        builder.store(builder.add(sums, before), _vector(context, builder, out, i, 8), align=8)
+        last = builder.shuffle_vector(sums, sums, places([8 - lanes + k % lanes for k in range(8)]))
+        builder.store(builder.add(before, last), carry)
+    row = ir.VectorType(_I32, lanes)(list(range(lanes)))
+    rest = cgutils.alloca_once_value(builder, builder.shuffle_vector(*[builder.load(carry)] * 2, row))
+    with cgutils.for_range_slice(builder, whole, terms.nitems, _I64(lanes)) as (i, _):
+        sums = builder.add(
+            builder.load(rest), builder.load(_vector(context, builder, terms, i, lanes), align=8)
+        )
+        builder.store(sums, _vector(context, builder, out, i, lanes), align=8)
+        builder.store(sums, rest)
+
+
 @instruction(types.int64, UINT32S, UINT32S, UINT32S, UINT32S)
 def pack_sixteen(context: Any, builder: Any, items: Any, sides: Any, left: Any, right: Any) -> Any:
     """Pack the first 16 items into `left` or `right`, as their sides are 0 or not, and count those that go right.
@@ -133,10 +162,10 @@ def pack_sixteen(context: Any, builder: Any, items: Any, sides: Any, left: Any, 
     return builder.zext(builder.ctpop(builder.bitcast(chosen, ir.IntType(16))), _I64)
 
 
-def _eight_times(builder: Any, number: Any) -> Any:
-    """Emit a vector with the number in each of its 8 lanes."""
-    vector = builder.insert_element(ir.VectorType(number.type, 8)(None), number, _I32(0))
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, 8)(None))
+def _repeated(builder: Any, number: Any, lanes: int) -> Any:
+    """Emit a vector with the number in each of its lanes."""
+    vector = builder.insert_element(ir.VectorType(number.type, lanes)(None), number, _I32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, lanes)(None))
 
 
 @instruction(types.UniTuple(types.float64, 2), FLOATS, FLOATS, FLOAT)
@@ -147,7 +176,7 @@ def weigh_eight(context: Any, builder: Any, weights: Any, keys: Any, bound: Any)
     )
     sums = []
     for test in ("<", "<="):
-        terms = builder.select(builder.fcmp_ordered(test, key, _eight_times(builder, bound)), w, w.type(None))
+        terms = builder.select(builder.fcmp_ordered(test, key, _repeated(builder, bound, 8)), w, w.type(None))
         for half in (4, 2, 1):
             lanes = (ir.VectorType(_I32, half)(list(range(first, first + half))) for first in (0, half))
             terms = builder.fadd(*[builder.shuffle_vector(terms, terms, some) for some in lanes])
@@ -163,13 +192,23 @@ def pack_below(context: Any, builder: Any, items: Any, keys: Any, sign: Any, bou
     """
     kind, flags = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(ir.IntType(1), 8)
     data = [_vector(context, builder, array, _I64(0), 8) for array in (items, keys, out)]
-    signs, bounds = _eight_times(builder, sign), _eight_times(builder, builder.fmul(sign, bound))
+    signs, bounds = _repeated(builder, sign, 8), _repeated(builder, builder.fmul(sign, bound), 8)
     chosen = builder.fcmp_ordered("<", builder.fmul(signs, builder.load(data[1], align=8)), bounds)
     name, form = "llvm.experimental.vector.compress.v8f64", ir.FunctionType(kind, [kind, flags, kind])
     compress = cgutils.get_or_insert_function(builder.module, form, name)
     packed = builder.call(compress, [builder.load(data[0], align=8), chosen, kind(ir.Undefined)])
     builder.store(packed, data[2], align=8)
     return builder.zext(builder.ctpop(builder.bitcast(chosen, ir.IntType(8))), _I64)
+
+
+@instruction(types.void, UINT16S, UNSIGNED, INTEGER, UINT16S)
+def scale_sixteen(context: Any, builder: Any, out: Any, values: Any, factor: Any, offsets: Any) -> None:
+    """out[:16] = values[:16]·factor + offsets[:16], in 16 bits."""
+    target, given, added = (_vector(context, builder, array, _I64(0), 16) for array in (out, values, offsets))
+    kind = target.type.pointee
+    factors = _repeated(builder, builder.trunc(factor, kind.element), 16)
+    product = builder.mul(builder.zext(builder.load(given, align=1), kind), factors)
+    builder.store(builder.add(product, builder.load(added, align=2)), target, align=2)
 
 
 @instruction(types.void, ARRAY, INTEGER)
@@ -227,6 +266,13 @@ def flat(context: Any, builder: Any, array: Any) -> Any:
 def local_array(context: Any, builder: Any, length: int) -> Any:
     """A few integers that can live in registers, if every loop over them has a constant length."""
     return cgutils.alloca_once(builder, ir.ArrayType(_I64, length)), [_I64(length)]
+
+
+@instruction(lambda _: View(types.uint16, 1), CONSTANT)
+def local_shorts(context: Any, builder: Any, length: int) -> Any:
+    """A buffer of 16-bit numbers on the thread's stack, which is not cleared."""
+    with builder.goto_entry_block():
+        return builder.alloca(ir.ArrayType(ir.IntType(16), length)), [_I64(length)]
 
 
 @instruction(types.float64, INTEGER, INTEGER)

@@ -45,6 +45,26 @@ def call(context: Any, builder: Any, code: Any, struct: Any, i: Any) -> None:
     builder.call(function, [builder.inttoptr(struct, cgutils.voidptr_t), i])
 
 
+@intrinsic(prefer_literal=True)
+def call_with_constant(_: Any, method: Any, number: Any, most: Any, others: Any) -> Any:
+    """Call an `@inline` method(number, *others). Each number from 1 to `most` gets a copy in which it is a constant."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kinds, rest = (method.this, types.int64, *others), cgutils.unpack_tuple(builder, args[3])
+        general, end = builder.append_basic_block(), builder.append_basic_block()
+        switch, cases = builder.switch(args[1], general), [(args[1], general)]
+        for constant in map(WORD, range(1, most.literal_value + 1)):
+            cases.append((constant, builder.append_basic_block()))
+            switch.add_case(*cases[-1])
+        for value, block in cases:
+            builder.position_at_end(block)
+            emit_call(context, builder, method.function, kinds, (args[0], value, *rest))
+            builder.branch(end)
+        builder.position_at_end(end)
+
+    return types.void(method, types.int64, most, others), emit
+
+
 @kernel
 def _addresses(method: Any) -> tuple[int, int]:
     return address_of(method)

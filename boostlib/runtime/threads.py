@@ -34,6 +34,9 @@ MEETING = 10_000  # the work that each member of a team costs the others
 SPINS = 500  # a thread that has waited this long, some microseconds, offers its core to others
 PATIENCE = 10_000  # and a helper goes back to sleep after some milliseconds without work
 STRETCHES = 16  # of rows, for each thread. With one, a table sorted by some column would give it whole nodes.
+STRETCH_ROWS = (
+    2**14
+)  # about the fewest. The processor reads ahead, beyond a stretch's end into another thread's rows.
 
 STATE, CODE, STRUCT = 0, 1, 2  # the words of a helper's mailbox
 IDLE, POSTED, TAKEN = 0, 1, 2  # its states
@@ -95,9 +98,9 @@ class Team(Struct):
 
     @inline
     def rows(self, stretch: int, n: int) -> range:
-        """The rows of one stretch, in a table of n rows."""
-        count = STRETCHES * self.size
-        return range(n * stretch // count, n * (stretch + 1) // count)
+        """The rows of one stretch, in a table of n rows. A short table leaves the later stretches empty."""
+        count = self.size * min(1 + n // (self.size * STRETCH_ROWS), STRETCHES)
+        return range(n * min(stretch, count) // count, n * min(stretch + 1, count) // count)
 
     @kernel
     def serve(self, thread: int) -> None:

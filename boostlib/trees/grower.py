@@ -164,7 +164,7 @@ class Grower:
 
     def _plan(self, name: str | None = None) -> SearchPlan:
         name = name or quickest_search(self._searched, self.layout, self.settings, self.reducer)
-        return plan_search(name, self._searched, self.layout, self.reducer, self.threads)
+        return plan_search(name, self._searched, self.layout, self.settings, self.reducer, self.threads)
 
     def _workspace(self, idle: list[Workspace], trees: int) -> Workspace:
         """Return one of the `idle` workspaces if it still fits, or else a new one."""

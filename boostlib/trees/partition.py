@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -88,18 +89,23 @@ class Partitions(NamedTuple):
     reducer: Reducer
     monotone: Monotone | None
 
-    @classmethod
-    def join(cls, parts: Sequence["Partitions"], g: Floats, h: Floats | None) -> "Partitions":
+    @staticmethod
+    def join(parts: Sequence["Partitions"], g: Floats, h: Floats | None) -> "Partitions":
         """The trees that were grown apart, on the columns of g and h in turn."""
-        each: Any = cls(*zip(*parts, strict=True))
+        nodes, sizes, sets, sums, is_precise, leaves, _, _, samples, _, _, monotones = zip(
+            *parts, strict=True
+        )
         return parts[0]._replace(
-            **{name: np.concatenate(getattr(each, name)) for name in ("nodes", "sizes", "sets", "leaves")},
-            sums=np.concatenate(each.sums, axis=1),
-            is_precise=[flag for flags in each.is_precise for flag in flags],
-            samples=[sample for samples in each.samples for sample in samples],
+            nodes=np.concatenate(nodes),
+            sizes=np.concatenate(sizes),
+            sets=np.concatenate(sets),
+            sums=np.concatenate(sums, axis=1),
+            is_precise=list(chain(*is_precise)),
+            leaves=np.concatenate(leaves),
             g=g,
             h=h,
-            monotone=parts[0].monotone and Monotone(*map(np.concatenate, zip(*each.monotone, strict=True))),
+            samples=list(chain(*samples)),
+            monotone=monotones[0] and Monotone(*map(np.concatenate, zip(*monotones, strict=True))),
         )
 
     def each(self) -> Iterator[tuple[Partition, slice, slice]]:

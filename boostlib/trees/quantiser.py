@@ -13,6 +13,7 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.splits import ROUNDING
 from boostlib.runtime import loops
+from boostlib.runtime.compilation import jitable
 from boostlib.runtime.instructions import use_widest_vectors
 from boostlib.runtime.methods import inline
 from boostlib.runtime.pointers import address_of
@@ -21,6 +22,7 @@ from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
 from boostlib.trees.layouts import GRADIENT, WEIGHT
 from boostlib.trees.nodes import DIVERGED, GrowingTree
+from boostlib.trees.queue import TILE
 
 FINE = 2.0**36  # a scale suits a node while some row's integers are still this large
 VISIBLE = 2.0**-24  # and while that row's score is at least this fraction of the score of the node's mean
@@ -258,51 +260,64 @@ class Quantiser(Struct):
     def _measure(self, thread: int) -> None:
         tree = self.tree
         for p in range(self.count):
-            n, peaks = self.pending[p], self.peaks[thread, p]
-            peaks[0] = peaks[1] = 0
-            if n == 0 and not tree.layout.is_wide:  # whole stretches of rows vectorise
+            n, tops = self.pending[p], (0, 0)
+            if n == 0 and not tree.layout.is_wide:
                 for stretch in tree.team.stretches(thread):
-                    self._measure_rows(tree.team.rows(stretch, len(tree.order)), tree.nodes[n].mean, peaks)
+                    tops = self._measure_stretch(
+                        tree.team.rows(stretch, len(tree.order)), tree.nodes[n].mean, tops
+                    )
             else:
-                self._measure_rows(tree.rows(n, thread), tree.nodes[n].mean, peaks)
+                tops = self._measure_rows(tree.rows(n, thread), tree.nodes[n].mean)
+            for k in range(2):
+                self.peaks[thread, p, k] = np.int64(tops[k]).view(np.float64)
 
-    def _measure_rows(self, rows: Any, mean: float, peaks: Floats) -> None:
-        use_widest_vectors()
+    def _measure_rows(self, rows: Array, mean: float) -> tuple[int, int]:
+        """The greatest `_size` of the rows' g, and of their h."""
         gradients, layout = self.tree.gradients(), self.tree.layout
-        # Positive floats have the order of their bits, with NaN on top, and a maximum of integers vectorises.
-        g_top, h_top = np.float64(peaks[0]).view(np.int64), np.float64(peaks[1]).view(np.int64)
+        g_top = h_top = 0
         for i in rows:
             w = gradients.weight(i)
             for k in range(layout.outputs):
-                g = w * (gradients.g[k, i] - mean * gradients.hessian(0, i))
-                g_top = max(g_top, np.float64(abs(g)).view(np.int64))
+                g_top = max(g_top, _size(_centred(w, gradients.g[k, i], gradients.hessian(0, i), mean)))
             for k in range(layout.hessians):
-                h_top = max(h_top, np.float64(abs(w * gradients.hessian(k, i))).view(np.int64))
-        peaks[0] = np.int64(g_top).view(np.float64)
-        peaks[1] = np.int64(h_top).view(np.float64)
+                h_top = max(h_top, _size(w * gradients.hessian(k, i)))
+        return g_top, h_top
+
+    def _measure_stretch(self, rows: range, mean: float, tops: tuple[int, int]) -> tuple[int, int]:
+        """The same for a root with one output. Its rows are consecutive, so the loop vectorises."""
+        use_widest_vectors()
+        g_top, h_top = tops
+        for start in range(rows.start, rows.stop, TILE):
+            g, h, w, counts = self.tree.gradients().tile(start, rows.stop)
+            for i in range(len(g)):
+                g_top = max(g_top, _size(_centred(w[i] * counts[i], g[i], h[i], mean)))
+                h_top = max(h_top, _size(w[i] * counts[i] * h[i]))
+        return g_top, h_top
 
     def _round(self, thread: int) -> None:
         tree = self.tree
         for p in range(self.count):
             n, sums = self.pending[p], self.sums[thread, p]
+            node = tree.nodes[n]
+            # A shift is applied in two halves, because its own power of two may not be a float.
+            g_root, h_root = math.ldexp(1.0, node.g_shift // 2), math.ldexp(1.0, node.h_shift // 2)
             loops.clear(sums)
             if n == 0 and not tree.layout.is_wide:
                 for stretch in tree.team.stretches(thread):
-                    self._round_rows(tree.team.rows(stretch, len(tree.order)), tree.nodes[n], sums)
+                    self._round_stretch(
+                        tree.team.rows(stretch, len(tree.order)), node.mean, g_root, h_root, sums
+                    )
             else:
-                self._round_rows(tree.rows(n, thread), tree.nodes[n], sums)
+                self._round_rows(tree.rows(n, thread), node.mean, g_root, h_root, sums)
 
-    def _round_rows(self, rows: Any, node: Any, sums: Array) -> None:
+    def _round_rows(self, rows: Array, mean: float, g_root: float, h_root: float, sums: Array) -> None:
         """Write the rows' `stats`, and add them to the sums."""
-        use_widest_vectors()
         gradients, layout = self.tree.gradients(), self.tree.layout
-        stats, mean = layout.table(self.tree.stats), node.mean
-        # A shift is applied in two halves, because its own power of two may not be a float.
-        g_root, h_root = math.ldexp(1.0, node.g_shift // 2), math.ldexp(1.0, node.h_shift // 2)
+        stats = layout.table(self.tree.stats)
         for i in rows:
             w, weight = gradients.weight(i), 0
             for k in range(layout.hessians):
-                units = max(1 if w > 0 else 0, int(w * gradients.hessian(k, i) * h_root * h_root + 0.5))
+                units = _h_units(w, gradients.hessian(k, i), h_root)
                 if layout.hessians > 1:
                     stats[i, layout.hessian_lane(k)] = units
                 weight += units
@@ -311,8 +326,48 @@ class Quantiser(Struct):
                 if layout.has_classes:  # the classes' weights must add up to the weight exactly
                     stats[i, GRADIENT + k] = -weight * (gradients.g[k, i] != 0)
                 else:
-                    g = w * (gradients.g[k, i] - mean * gradients.hessian(0, i))
-                    stats[i, GRADIENT + k] = np.rint(g * g_root * g_root)
+                    stats[i, GRADIENT + k] = _g_units(
+                        w, gradients.g[k, i], gradients.hessian(0, i), mean, g_root
+                    )
             if layout.is_counted:
                 stats[i, layout.count_lane()] = gradients.count(i) * (w > 0)
         layout.add_up(stats, rows, sums)
+
+    def _round_stretch(self, rows: range, mean: float, g_root: float, h_root: float, sums: Array) -> None:
+        """The same for a root with one output."""
+        use_widest_vectors()
+        layout = self.tree.layout
+        for start in range(rows.start, rows.stop, TILE):
+            g, h, w, counts = self.tree.gradients().tile(start, rows.stop)
+            stats = layout.table(self.tree.stats[start:])
+            for i in range(len(g)):
+                weight, count = w[i] * counts[i], counts[i]
+                stats[i, WEIGHT], stats[i, GRADIENT] = (
+                    _h_units(weight, h[i], h_root),
+                    _g_units(weight, g[i], h[i], mean, g_root),
+                )
+                if layout.is_counted:
+                    stats[i, layout.count_lane()], stats[i, layout.count_lane() + 1] = count * (weight > 0), 0
+            layout.add_up(stats, range(len(g)), sums)
+
+
+@jitable
+def _centred(w: float, g: float, h: float, mean: float) -> float:
+    return w * (g - mean * h)
+
+
+@jitable
+def _g_units(w: float, g: float, h: float, mean: float, root: float) -> int:
+    return int(np.rint(_centred(w, g, h, mean) * root * root))
+
+
+@jitable
+def _h_units(w: float, h: float, root: float) -> int:
+    """At least 1 for a row in the sample."""
+    return max(1 if w > 0 else 0, int(w * h * root * root + 0.5))
+
+
+@jitable
+def _size(x: float) -> Any:
+    """The bits of |x|. They have the order of the floats, with NaN on top, and a maximum of integers vectorises."""
+    return np.float64(abs(x)).view(np.int64)

@@ -14,6 +14,8 @@ from boostlib.runtime.threads import spans
 from boostlib.runtime.views import aligned
 
 _NO_HESSIANS, _NO_WEIGHTS, _NO_COUNTS = np.empty((0, 0)), np.empty(0), np.empty(0, np.uint32)
+TILE = 512
+_ONES, _ONCE = np.ones(TILE), np.ones(TILE, np.uint32)
 
 TREES, BATCHES = 0, 8  # the places of the counters, a cache line apart
 
@@ -40,10 +42,13 @@ class Gradients(Struct):
     counts: Array
     repeats: Array
     extra_lam: float
+    ones: Floats
+    once: Array
 
     def __init__(self, repeats: Array | None) -> None:
         self.g = self.h = _NO_HESSIANS
         self.w, self.counts = _NO_WEIGHTS, _NO_COUNTS
+        self.ones, self.once = _ONES, _ONCE
         self.repeats = _NO_COUNTS if repeats is None else np.ascontiguousarray(repeats, np.uint32)
 
     def assign(self, sample: Sample) -> None:
@@ -74,6 +79,16 @@ class Gradients(Struct):
         return self.h[k, i] if len(self.h) else 1.0
 
     @inline
+    def tile(self, start: int, stop: int) -> tuple[Floats, Floats, Floats, Array]:
+        """g, h, w and counts of up to TILE rows from `start` on, for one output. A loop over these needs no test."""
+        return (
+            self.g[0][start : min(start + TILE, stop)],
+            self.h[0][start:] if len(self.h) else self.ones,
+            self.w[start:] if len(self.w) else self.ones,
+            self.counts[start:] if len(self.counts) else self.once,
+        )
+
+    @inline
     def is_unweighted(self) -> bool:
         """Whether H is simply a count of the rows."""
         return len(self.h) == 0 and len(self.w) == 0
@@ -98,7 +113,9 @@ class TreeQueue(Struct):
         for t, bits in enumerate(self._bits):
             self.next_double = ctypes.cast(bits.ctypes.next_double, ctypes.c_void_p).value or 0
             self.generators[t] = bits.ctypes.state_address
-        self._g = self._h = self._samples = None
+        self._g: Floats | None = None
+        self._h: Floats | None = None
+        self._samples: Sequence[Sample] = ()
 
     def fill(self, g: Floats, h: Floats | None, samples: Sequence[Sample], seeds: Sequence[int]) -> None:
         """Queue a tree for each sample and seed. They divide the columns of g and h among them.

@@ -20,6 +20,8 @@ CASES = {
     "measurements, 20 rows a leaf": (MEASUREMENTS, {"rules": Rules(min_samples_leaf=20)}, "dense"),
     "exact": (MEASUREMENTS, {"method": "exact"}, "sorted"),
     "mostly one value": (MEASUREMENTS > 0.7, {}, "sparse"),
+    "few values": (MEASUREMENTS.round().clip(-1, 1), {"max_depth": 4}, "shared"),
+    "few values, small leaves": (MEASUREMENTS.round().clip(-1, 1), {"max_depth": 10}, "dense"),
     "words": (WORDS.ceil(), {}, "sparse"),
     "weighted words, wide rows": (WORDS, {"outputs": 40}, "sorted"),
     "images": (IMAGES, {"rules": PENALISED}, "coarse"),

@@ -10,21 +10,25 @@ from boostlib.binning.matrix import bin_dense, bin_matrix
 from boostlib.runtime import threads as threads_module
 from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
-from boostlib.trees import grower
+from boostlib.trees import grower, workspace
 from boostlib.trees.grower import Grower
-from boostlib.trees.search import builders, jobs
+from boostlib.trees.queue import Sample
+from boostlib.trees.search import builders, choice, jobs
 from boostlib.trees.settings import Rules, Settings
 from boostlib.workbook import oracles
 
-SEARCHES = ["sorted", "dense", "sparse", "drawn"]
+SEARCHES = ["sorted", "dense", "sparse", "drawn", "shared"]
 
 
 @pytest.fixture
 def grow(monkeypatch):
     """Grow one tree with the given search, whichever would be quickest, and on all the threads that are asked for."""
     monkeypatch.setattr(threads_module, "MEETING", 1)
+    monkeypatch.setattr(choice, "_room_in_a_byte", lambda *_: 256)
 
     def with_search(search, X, g, h, w, n_jobs=1, counts=None, max_bin=256, **settings):
+        if search == "shared" and settings.get("outputs", 1) > 1:
+            search = "dense"  # only pairs share bytes
         monkeypatch.setattr(grower, "quickest_search", lambda *_: search)
         with Threads(n_jobs) as threads:
             if scipy.sparse.issparse(X):
@@ -157,6 +161,49 @@ def test_a_coarse_search_that_loses_time_hands_over_to_the_plain_one(monkeypatch
     for _ in range(20):
         trees.grow(rng.normal(size=20_000), ones, ones)
     assert trees.plan.name == "sparse"
+
+
+@pytest.mark.parametrize("width", [1, 2, 7, 12, 13, 40, 700])
+@pytest.mark.parametrize("least", [1, 5])
+def test_whole_rows_and_shared_bytes_change_no_tree(grow, width, least):
+    """Columns of 2 to 40 values, some with gaps, in tables on both sides of the widths that have code of their own."""
+    rng, n = np.random.default_rng(width), 20_000 if width < 100 else 500
+    X = rng.integers(0, rng.choice([2, 3, 5, 16, 40], width), (n, width)).astype(float)
+    X[(rng.random((n, width)) < 0.1) & (rng.random(width) < 0.3)] = np.nan
+    rows = X, np.nan_to_num(X) @ rng.normal(size=width) + rng.normal(size=n), rng.random(n) + 0.1, None
+    settings = {
+        "max_depth": 5,
+        "rules": Rules(min_samples_leaf=least),
+        "features": (width, width, width // 2 + 1),
+    }
+    want = grow("sorted", *rows, **settings)
+    assert want.tree.n_leaves > 1
+    for search, n_jobs in [("dense", 1), ("shared", 1), ("shared", 3)]:
+        assert_same_tree(grow(search, *rows, n_jobs=n_jobs, **settings), want)
+
+
+@pytest.mark.parametrize("method", ["hist", "approx"])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_the_trees_of_one_call_are_those_of_separate_calls(monkeypatch, method, n_jobs):
+    """Also when a call returns after every batch, and when some of the trees outgrow their room."""
+    monkeypatch.setattr(threads_module, "MEETING", 1)
+    monkeypatch.setattr(workspace, "CALL_WORK", 0)
+    monkeypatch.setattr(grower, "FIRST_CAPACITY", 8)
+    rng = np.random.default_rng(0)
+    X, g, h = awkward(rng, 900, 6, 200), rng.normal(size=(900, 6)), rng.random((900, 6)) + 0.1
+    g[:, 2] = h[:, 2]  # a tree without a split
+    counts = rng.integers(0, 3, (6, 900))
+    settings = Settings(method, max_bin=16, max_depth=5, features=(5, 4, 3))
+    with Threads(n_jobs) as threads:
+        together = Grower.of(X, None, settings, threads).grow_trees(
+            g, h, [Sample(None, c) for c in counts], range(6)
+        )
+    for t, (part, _, _) in enumerate(together.each()):
+        alone = Grower.of(X, None, settings, Threads(1)).grow(g[:, t], h[:, t], None, counts[t], seed=t)
+        assert_same_tree(part, alone)
+        assert_array_equal(part.totals, alone.totals)
+    assert together.sizes.min() == 1
+    assert together.sizes.max() > 8
 
 
 @pytest.mark.parametrize("method", ["exact", "approx", "hist"])

@@ -1,16 +1,23 @@
 """Histogram builders: the binned matrix stored by row, and the loops that add rows into their slots."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from boostlib.arrays import Array
-from boostlib.binning.mapper import BinMapper
-from boostlib.binning.matrix import BinnedMatrix, DenseMatrix
+from boostlib.binning.matrix import BinnedMatrix
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.instructions import local_array, prefetch, with_origin
+from boostlib.runtime.instructions import (
+    flat,
+    local_array,
+    local_shorts,
+    prefetch,
+    scale_sixteen,
+    with_origin,
+)
 from boostlib.runtime.loops import list_bits, set_bit
 from boostlib.runtime.methods import inline
+from boostlib.runtime.pointers import call_with_constant
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Threads, spans
 from boostlib.runtime.views import CACHE_LINE
@@ -19,15 +26,18 @@ from boostlib.trees.layouts import Layout
 CACHE_BYTES = 2**20  # a block's histogram should stay in a core's second-level cache
 BLOCK_SLOTS = 2**16  # and its slots are numbered in 16 bits
 LISTED = 64  # slots that are listed before a row is added to them
+PLACES = 2048  # of sums, that are worked out before rows are added to them
+UNROLLED = 12  # up to this many features, each number has code of its own, with no loop over them
 AHEAD = 16  # how many rows ahead to prefetch
 
 
-def cut_blocks(sizes: Array, lengths: Array, lanes: int, parts: int) -> Array:
+def cut_blocks(sizes: Array, lengths: Array, lanes: int, parts: int, most: int = BLOCK_SLOTS) -> Array:
     """Return the edges of runs of features whose histograms fit the cache.
 
-    Feature f has sizes[f] slots and lengths[f] of work. The runs form `parts` groups of about equal work.
+    Feature f has sizes[f] slots and lengths[f] of work. The runs form `parts` groups of about equal work, and
+    have at `most` so many slots, unless one feature has more.
     """
-    capacity = min(CACHE_BYTES // (8 * lanes), BLOCK_SLOTS)
+    capacity = min(CACHE_BYTES // (8 * lanes), most)
     slots, work = np.append(0, np.cumsum(sizes)), np.append(0, np.cumsum(lengths))
     edges = [0]
     for end in [*np.searchsorted(work, work[-1] * np.arange(1, parts) / parts), len(sizes)]:
@@ -37,6 +47,22 @@ def cut_blocks(sizes: Array, lengths: Array, lanes: int, parts: int) -> Array:
             fitting = np.searchsorted(slots, slots[edges[-1]] + size, side="right") - 1
             edges.append(min(end, max(fitting, edges[-1] + 1)))
     return np.array(edges, np.int64)
+
+
+def table_blocks(sizes: Array, lanes: int, parts: int, most: int = BLOCK_SLOTS) -> tuple[Array, Array]:
+    """The blocks that threads divide among them, and those of a thread that adds up every feature."""
+    work = sizes + 100  # to scan a feature, and to add some rows to it
+    whole = cut_blocks(sizes, work, lanes, 1, most)
+    return whole if parts == 1 else cut_blocks(sizes, work, lanes, parts, most), whole
+
+
+def by_row(columns: Callable[[slice], Array], n: int, threads: Threads) -> Array:
+    """The table of n rows, if columns(rows) gives the bins of some by feature. Spare rows let vectors overrun."""
+    empty = columns(slice(0))
+    table = np.zeros((n + 16, len(empty)), empty.dtype)
+    parts = spans(n, max(256, 2**19 // max(1, len(empty))))
+    threads.map(lambda rows: _transpose(np.ascontiguousarray(columns(rows)), table[rows]), parts)
+    return table
 
 
 class Builder(Struct):
@@ -63,6 +89,11 @@ class Builder(Struct):
         """Those of the block's features that are in the set `wanted`."""
         return list_bits(wanted, self.blocks[block, 0], self.blocks[block, 1], found)
 
+    @inline
+    def to_build(self, block: int, wanted: Array, found: Array) -> Array:
+        """The features to give to `add`, if those in the set `wanted` are needed."""
+        return self.features(block, wanted, found)
+
     def add(
         self, layout: Layout, block: int, features: Array, rows: Array, stats: Array, histogram: Array
     ) -> None:
@@ -81,24 +112,16 @@ class Builder(Struct):
 class DenseBuilder(Builder):
     """Stores a bin for every cell."""
 
-    mapper: BinMapper
-    table: Array  # (n, features)
+    default: Array
+    table: Array  # from `by_row`
 
-    def __init__(self, matrix: DenseMatrix, edges: Array, whole_edges: Array, threads: Threads) -> None:
-        self.mapper = matrix.mapper
-        self.first_slot = matrix.mapper.first_slot
+    def __init__(self, table: Array, sizes: Array, default: Array, edges: Array, whole_edges: Array) -> None:
+        """Feature f has sizes[f] slots."""
+        self.table = table
+        self.first_slot = np.append(0, np.cumsum(sizes))
+        self.default = default
         self._cut(edges, whole_edges)
-        self.per_row = len(matrix.table)
-        self.table = np.empty(matrix.table.shape[::-1], matrix.table.dtype)
-        parts = spans(matrix.n, max(256, 2**20 // max(1, len(matrix.table))))
-        threads.map(lambda rows: self._transpose(matrix, rows.start, rows.stop), parts)
-
-    @kernel
-    def _transpose(self, matrix: DenseMatrix, start: int, stop: int) -> None:
-        for tile in range(start, stop, 64):
-            for feature in range(len(matrix.table)):
-                for row in range(tile, min(tile + 64, stop)):
-                    self.table[row, feature] = matrix.table[feature, row]
+        self.per_row = len(sizes)
 
     @inline
     def has_default(self, layout: Layout) -> bool:
@@ -110,24 +133,8 @@ class DenseBuilder(Builder):
         if not len(features):
             return
         first, last = features[0], features[len(features) - 1] + 1
-        histogram = with_origin(histogram, self.slots(block)[0])
-        if last - first == len(features):
-            self._add(layout, range(first, last), first, last, rows, stats, histogram)
-        else:
-            self._add(layout, features, first, last, rows, stats, histogram)
-
-    def _add(
-        self,
-        layout: Layout,
-        features: Any,
-        first: int,
-        last: int,
-        rows: Array,
-        stats: Array,
-        histogram: Array,
-    ) -> None:
-        stats, histogram = layout.table(stats), layout.table(histogram)
-        table, first_slot, default = self.table, self.first_slot, self.mapper.default
+        stats, histogram = layout.table(stats), layout.table(with_origin(histogram, self.slots(block)[0]))
+        table, first_slot, default = self.table, self.first_slot, self.default
         slots = local_array(LISTED)
         is_scattered = len(rows) > AHEAD and (rows[AHEAD] - rows[0] > 2 * AHEAD or last - first > CACHE_LINE)
         for i in range(len(rows)):
@@ -135,7 +142,8 @@ class DenseBuilder(Builder):
                 self._prefetch(layout, rows[i + AHEAD], first, last, stats)
             bins, row = table[rows[i]], layout.read(stats[rows[i]])
             count = 0
-            for feature in features:
+            for j in range(len(features)):
+                feature = features[j]
                 if self.has_default(layout):
                     layout.add(histogram[first_slot[feature] + bins[feature]], row)
                     continue
@@ -165,8 +173,67 @@ class DenseBuilder(Builder):
         for row in rows:
             for feature in features:
                 bin_ = self.table[row, feature]
-                if self.has_default(layout) or bin_ != self.mapper.default[feature]:
+                if self.has_default(layout) or bin_ != self.default[feature]:
                     set_bit(marks, self.first_slot[feature] - origin + bin_)
+
+
+class WholeRowBuilder(DenseBuilder):
+    """Adds a pair for every feature, wanted or not. Training spends most of its time here.
+
+    A first loop works out the places of some rows' sums, sixteen at a time. The second then only adds, about once
+    in each cycle of the processor. One loop for both took up to half as long again.
+    """
+
+    everything: Array
+    origins: Array  # (blocks, features + 16): the place of each feature's first sum in its block's histogram
+
+    def __init__(self, table: Array, sizes: Array, default: Array, lanes: int, parts: int) -> None:
+        # Places have 16 bits, and a block has few enough features for those of several rows to fit.
+        super().__init__(
+            table, sizes, default, *table_blocks(sizes.clip(64), lanes, parts, BLOCK_SLOTS // lanes)
+        )
+        self.everything = np.arange(self.table.shape[1])
+        self.origins = np.zeros((len(self.blocks), np.diff(self.blocks).max(initial=0) + 16), np.uint16)
+        for origins, (first, last) in zip(self.origins, self.blocks.tolist(), strict=True):
+            origins[: last - first] = lanes * (self.first_slot[first:last] - self.first_slot[first])
+
+    @inline
+    def to_build(self, block: int, wanted: Array, found: Array) -> Array:
+        return self.everything[self.blocks[block, 0] : self.blocks[block, 1]]
+
+    def add(
+        self, layout: Layout, block: int, features: Array, rows: Array, stats: Array, histogram: Array
+    ) -> None:
+        count = min((PLACES - 16) // len(features), 2 * AHEAD)
+        for start in range(0, len(rows), count):
+            some = rows[start : start + count]
+            call_with_constant(
+                self._add_some, len(features), UNROLLED, (layout, block, some, stats, histogram)
+            )
+
+    @inline
+    def _add_some(
+        self, width: int, layout: Layout, block: int, rows: Array, stats: Array, histogram: Array
+    ) -> None:
+        stats, sums, places = layout.table(stats), flat(histogram), local_shorts(PLACES)
+        cells, origins = flat(self.table)[self.blocks[block, 0] :], self.origins[block]
+        for i in range(len(rows)):
+            prefetch(stats[rows[i]], 0)
+            bins = cells[rows[i] * self.table.shape[1] :]
+            for j in range(0, width, 16):
+                scale_sixteen(places[i * width + j :], bins[j:], layout.lanes, origins[j:])
+        for i in range(len(rows)):
+            row = layout.read(stats[rows[i]])
+            for j in range(width):
+                layout.add(sums[places[i * width + j] :], row)
+
+
+@kernel
+def _transpose(columns: Array, table: Array) -> None:
+    for tile in range(0, len(table), 64):
+        for feature in range(len(columns)):
+            for row in range(tile, min(tile + 64, len(table))):
+                table[np.uint64(row), np.uint64(feature)] = columns[np.uint64(feature), np.uint64(row)]
 
 
 class SparseBuilder(Builder):

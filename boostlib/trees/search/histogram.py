@@ -68,7 +68,7 @@ class HistogramSearch(Struct):
         self.jobs = Jobs(tree, builder, subtracts=not drawn_only, is_distributed=reducer.is_distributed)
         scanners = [scanner_for(tree, mapper, thread) for thread in range(tree.team.size)]
         self.workers = Structs([self._new_worker(scanner) for scanner in scanners])
-        self.owner = np.repeat(np.arange(len(mapper.columns)), np.diff(builder.first_slot))
+        self.owner = np.repeat(np.arange(len(builder.first_slot) - 1), np.diff(builder.first_slot))
         self.drawn_only = drawn_only
         self.job_cursors = aligned(builder.count, 8)
         self.row_cursors = aligned(tree.team.size, 8)
@@ -165,7 +165,7 @@ class HistogramSearch(Struct):
     @inline
     def _features_to_build(self, n: int, block: int, worker: Worker) -> Array:
         wanted = self.sampler.of_node(n) if self.drawn_only else self.sampler.of_tree()
-        return self.builder.features(block, wanted, worker.features)
+        return self.builder.to_build(block, wanted, worker.features)
 
     @inline
     def _add_rows(self, block: int, features: Array, rows: Array, histogram: Array, worker: Worker) -> None:

@@ -10,7 +10,7 @@ from boostlib.binning.matrix import DenseMatrix
 from boostlib.formulas.sampling import uniform_at
 from boostlib.formulas.splits import leaf_score, may_reach, round_for_ties, score_at
 from boostlib.runtime import loops
-from boostlib.runtime.instructions import add_lanes, use_widest_vectors
+from boostlib.runtime.instructions import add_lanes, running_sums, use_widest_vectors
 from boostlib.runtime.methods import inline
 from boostlib.runtime.pointers import MethodPointer
 from boostlib.runtime.structs import Struct
@@ -186,15 +186,11 @@ class PairScanner(Scanner):
         histogram, prefix = layout.table(histogram), layout.table(self.prefix)
         if not has_default and not self._fill_default(n, histogram, self.mapper.default[feature]):
             return
-        H = G = count = 0
-        for i in range(len(histogram)):
-            H += histogram[i, WEIGHT]
-            G += histogram[i, GRADIENT]
-            prefix[i, WEIGHT] = H
-            prefix[i, GRADIENT] = G
-            if layout.is_counted:
-                count += histogram[i, COUNT]
-                prefix[i, COUNT] = count
+        use_widest_vectors()
+        if layout.is_counted:
+            running_sums(prefix, histogram, 4)
+        else:
+            running_sums(prefix, histogram, 2)
         for lane in range(layout.lanes):
             self.offset[lane] = 0
         self._try_sides(n, feature, self.every_bin[: len(histogram)])

@@ -37,7 +37,7 @@ def grower_with(search: str, X: Array, settings: Settings, threads: Threads) -> 
     """The library's grower, with the named search instead of the one that it would choose."""
     grower = Grower.of(X, None, settings, threads)
     if grower.plan.name != search:
-        grower.plan = plan_search(search, grower.matrix, grower.layout, grower.reducer, threads)
+        grower.plan = plan_search(search, grower.matrix, grower.layout, settings, grower.reducer, threads)
     return grower
 
 
