@@ -75,7 +75,7 @@ class Robust(Objective):
     selection_class: ClassVar[type[Selection]] = Selection
 
     def start(self, w: Floats | None) -> Floats:
-        if w is None:
+        if w is None or self.reducer.is_distributed:
             return super().start(w)
         return np.array([self._overall(_level(self.loss), w)])
 

@@ -93,6 +93,9 @@ class PseudoHuber(Objective):
             self._start = np.array([line_search(slope)])
         return self._start
 
+    def trusts(self, steps: Floats) -> bool:
+        return np.abs(steps).max() <= self.loss.delta
+
     def _safe_step(self, F: Floats) -> float:
         """The third derivative is at most 1.5/δ times the second, so a Newton step up to 1.19δ does no harm."""
         return self.loss.delta
