@@ -1,28 +1,30 @@
 """Each column's distinct values and their weights. Columns come in batches, because there may be millions."""
 
-from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from boostlib.arrays import Array, Floats
-from boostlib.runtime.compilation import jitable, kernel
-from boostlib.runtime.loops import count_below
-from boostlib.runtime.threads import spans
+from boostlib.binning.guide import Guide
+from boostlib.runtime.compilation import kernel
+from boostlib.runtime.methods import inline
+from boostlib.runtime.structs import Struct
+from boostlib.runtime.threads import Threads
 
 BATCH_CELLS = 2**20
-RUNS = 2**12
+FEWEST_CELLS = 2**15  # that are worth a batch of their own
 CANCELLED = 2.0**-20  # of the total weight. A smaller difference from it may be mostly rounding.
-COPIED_ROWS = 2**10  # they stay in the cache while their cells are taken column by column
+TILE = 256  # rows that stay in the cache while their cells are taken column by column
 
 
 class Batch(NamedTuple):
-    """Column j stores values[starts[j]:starts[j + 1]]. Its other rows are zeros."""
+    """Column j is values[starts[j]:starts[j + 1]]. One zero stands for all that a sparse column leaves out."""
 
     starts: Array
     values: Array
-    weights: Floats  # of the values, or empty
+    weights: Floats | None  # of the values. Columns that hold every row share the rows' weights.
 
 
 class Distinct(NamedTuple):
@@ -38,142 +40,176 @@ class Distinct(NamedTuple):
     missing: Floats  # each column's weight of missing values
 
 
-def batches(X: Array | scipy.sparse.csc_array, columns: Array, parts: int) -> Iterator[Array]:
-    """Cut `columns` into runs that are small enough to copy, and into at least `parts` unless they are tiny."""
+def batches(X: Array | scipy.sparse.csc_array, columns: Array, threads: Threads) -> list[Array]:
+    """Cut `columns` into runs that are small enough to copy, and that the threads can share evenly."""
     stored = np.full(len(columns), len(X)) if isinstance(X, np.ndarray) else np.diff(X.indptr)[columns]
-    size = np.clip(stored.sum() // parts + 1, 2**16, BATCH_CELLS)
-    yield from np.split(columns, np.flatnonzero(np.diff((np.cumsum(stored) - 1) // size)) + 1)
+    if (cells := int(stored.sum())) < 2 * FEWEST_CELLS:
+        return [columns]
+    at_once = threads.count * BATCH_CELLS
+    if isinstance(
+        X, np.ndarray
+    ):  # each batch reads through all of X, so use the memory that the bins will take
+        at_once = min(max(at_once, X.size // X.itemsize), 4 * at_once)
+    count = min(threads.count * -(-cells // at_once), cells // FEWEST_CELLS)
+    return np.split(columns, np.flatnonzero(np.diff((np.cumsum(stored) - 1) * count // cells)) + 1)
 
 
-def read_batch(X: Array | scipy.sparse.csc_array, columns: Array, w: Floats | None) -> Batch:
-    if isinstance(X, np.ndarray):
-        values = np.empty((len(columns), len(X)), X.dtype)
-        for rows in spans(len(X), COPIED_ROWS):
-            values[:, rows] = X[rows, columns[0] : columns[-1] + 1].T
-        weights = np.empty(0) if w is None else np.tile(w, len(columns))
-        return Batch(len(X) * np.arange(len(columns) + 1), values.ravel(), weights)
-    starts = np.append(X.indptr[columns], X.indptr[columns[-1] + 1]).astype(np.int64)
-    stored = slice(starts[0], starts[-1])
-    weights = np.empty(0) if w is None else w[X.indices[stored]]
-    return Batch(starts - starts[0], X.data[stored].copy(), weights)
-
-
-def distinct_values(batch: Batch, n: int, total: float, most: Array) -> Distinct:
-    """Return the distinct values of the batch's columns, which have n rows of the weight `total`.
+def distinct_values(
+    X: Array | scipy.sparse.csc_array, columns: Array, w: Floats | None, total: float, most: Array
+) -> Distinct:
+    """Return the distinct values of a batch of `columns`, whose rows weigh `total` together.
 
     If column j has more than most[j] values, join them into about that many groups.
     """
-    starts, values, weights = batch
-    ordered = values.copy() if len(weights) else values
-    kind: Any = "stable" if values.dtype == np.uint8 else "quicksort"  # bytes are sorted by counting them
-    lengths = np.diff(starts)
-    for j in np.flatnonzero(lengths > 1):
-        ordered[starts[j] : starts[j + 1]].sort(kind=kind)
+    batch = _dense_batch(X, columns, w) if isinstance(X, np.ndarray) else _sparse_batch(X, columns, w, total)
+    groups = (_Groups if w is None else _WeightedGroups)(batch, X.shape[0], total, most)
+    groups.fill()
+    used = slice(groups.firsts[-1])
+    return Distinct(groups.firsts, groups.low[used], groups.high[used], groups.weight[used], groups.missing)
 
-    size = np.minimum(lengths + 1, 4 * most).sum()  # at most `most` groups are full, and twice that too heavy
-    low, high, weight = np.empty((3, size))
-    found = Distinct(np.zeros_like(starts), low, high, weight, np.zeros(len(lengths)))
-    room = lengths.max() + 1 if len(weights) else RUNS  # weighing needs all the values of a column at once
-    _summarise(batch, ordered, n, total, most, np.empty(room, values.dtype), np.empty(room), found)
-    used = slice(found.starts[-1])
-    return found._replace(low=low[used], high=high[used], weight=weight[used])
+
+def _dense_batch(X: Array, columns: Array, w: Floats | None) -> Batch:
+    values = np.empty((len(columns), len(X)), X.dtype)
+    _copy_columns(X, columns, values)
+    return Batch(len(X) * np.arange(len(columns) + 1), values.ravel(), w)
 
 
 @kernel
-def _summarise(
-    batch: Batch,
-    ordered: Array,
-    n: int,
-    total: float,
-    most: Array,
-    seen: Array,
-    weight: Floats,
-    found: Distinct,
-) -> None:
-    """Fill `found`. The buffers `seen` and `weight` take as many values at a time as they have room for."""
-    for j in range(len(batch.starts) - 1):
-        start, stop = batch.starts[j], batch.starts[j + 1]
-        present, zeros = stop, n - (stop - start)
-        while present > start and np.isnan(ordered[present - 1]):
-            present -= 1
-        found.missing[j] = stop - present
-        length = -(-_count_distinct(ordered, start, present, zeros) // most[j])
-        i, end, members = start, found.starts[j], length
-        while i < present or zeros:
-            count, i, zeros = _count_runs(ordered, i, present, zeros, seen, weight)
-            if len(batch.weights):
-                found.missing[j] = _weigh(batch, start, stop, n, total, seen[:count], weight)
-            light = max(total - found.missing[j], CANCELLED * total) / most[j]
-            end, members = _group(seen[:count], weight, length, light, found, end, members)
-        found.starts[j + 1] = end
+def _copy_columns(X: Array, columns: Array, values: Array) -> None:
+    for first in range(0, len(X), TILE):
+        for j in range(len(columns)):
+            column = np.uint64(columns[j])
+            for row in range(first, min(first + TILE, len(X))):
+                values[j, np.uint64(row)] = X[np.uint64(row), column]
 
 
-@jitable
-def _count_distinct(ordered: Array, start: int, stop: int, zeros: int) -> int:
-    """Count the distinct values among ordered[start:stop] and `zeros` more zeros."""
-    if start == stop:
-        return int(zeros > 0)
-    count = 1 + (zeros > 0 and ordered[count_below(ordered, start, stop - 1, 0)] != 0)
-    for i in range(start + 1, stop):
-        count += ordered[np.uint64(i)] != ordered[np.uint64(i - 1)]
-    return count
+def _sparse_batch(X: scipy.sparse.csc_array, columns: Array, w: Floats | None, total: float) -> Batch:
+    starts = np.append(X.indptr[columns], X.indptr[columns[-1] + 1]).astype(np.int64)
+    stored, lengths = slice(starts[0], starts[-1]), np.diff(starts)
+    has_zeros = lengths < X.shape[0]
+    ends, weights = starts[1:][has_zeros] - starts[0], None
+    if w is not None:
+        weights = w[X.indices[stored]]
+        rest = total - np.bincount(np.repeat(np.arange(len(columns)), lengths), weights, len(columns))
+        weights = np.insert(weights, ends, np.maximum(rest[has_zeros], 0.0))
+    return Batch(np.append(0, np.cumsum(lengths + has_zeros)), np.insert(X.data[stored], ends, 0), weights)
 
 
-@jitable
-def _count_runs(
-    ordered: Array, i: int, stop: int, zeros: int, seen: Array, counts: Floats
-) -> tuple[int, int, int]:
-    """List in `seen` the next distinct values among ordered[i:stop] and `zeros` more zeros, with their `counts`.
-
-    Return how many it has listed, the new i, and the zeros that are left.
-    """
-    count = 0
-    while (i < stop or zeros) and count < len(seen):
-        value = ordered[i] if i < stop and not (zeros and ordered[i] > 0) else 0
-        first = i
-        while i < stop and ordered[i] == value:
-            i += 1
-        seen[count] = value
-        counts[count] = i - first
-        if value == 0:
-            counts[count] += zeros
-            zeros = 0
-        count += 1
-    return count, i, zeros
+def _sort_columns(values: Array, starts: Array, n: int) -> Array:
+    kind: Any = "stable" if values.dtype == np.uint8 else "quicksort"  # bytes are sorted by counting them
+    if len(values) == n * (len(starts) - 1):
+        values.reshape(-1, n).sort(kind=kind)
+    else:
+        for start, stop in pairwise(starts.tolist()):
+            values[start:stop].sort(kind=kind)
+    return values
 
 
-@jitable
-def _weigh(batch: Batch, start: int, stop: int, n: int, total: float, seen: Array, weight: Floats) -> float:
-    """Write the weight of each value in `seen`, and return that of the missing values. Rows are added in order."""
-    for i in range(len(seen)):
-        weight[i] = 0
-    stored = missing = 0.0
-    for i in range(start, stop):
-        stored += batch.weights[i]
-        if np.isnan(batch.values[i]):
-            missing += batch.weights[i]
-        else:
-            weight[count_below(seen, 0, len(seen), batch.values[i])] += batch.weights[i]
-    if stop - start < n:
-        weight[count_below(seen, 0, len(seen), 0)] += max(total - stored, 0.0)
-    return missing
+class _Groups(Struct):
+    """Fills the arrays of a `Distinct` from a batch's sorted columns."""
+
+    starts: Array
+    ordered: Array
+    n: int
+    total: float
+    most: Array
+    firsts: Array
+    low: Floats
+    high: Floats
+    weight: Floats
+    missing: Floats
+
+    def __init__(self, batch: Batch, n: int, total: float, most: Array) -> None:
+        self.starts = starts = batch.starts
+        self.ordered = _sort_columns(batch.values, starts, n)
+        self.n, self.total, self.most = n, total, most
+        self.firsts = np.zeros(len(starts), np.int64)
+        # At most `most` groups are full, and twice that too heavy.
+        self.low, self.high, self.weight = np.empty((3, np.minimum(starts[1:] - starts[:-1], 4 * most).sum()))
+        self.missing = np.empty(len(most))
+
+    @kernel
+    def fill(self) -> None:
+        for j in range(len(self.most)):
+            start, stop = self.starts[j], self.starts[j + 1]
+            present = stop
+            while present > start and np.isnan(self.ordered[present - 1]):
+                present -= 1
+            self.missing[j] = self._weigh(start, present, stop)
+            self.firsts[j + 1] = self._group(j, start, present, self.n - (stop - start))
+
+    def _group(self, j: int, start: int, stop: int, zeros: int) -> int:
+        """Append the groups of ordered[start:stop] and `zeros` more zeros, and return where they end.
+
+        A group has up to `length` values, which weigh at most `light` together.
+        """
+        ordered, count = self.ordered, 1
+        for i in range(start + 1, stop):
+            count += ordered[i] != ordered[i - 1]
+        length = (count - 1) // self.most[j] + 1
+        light = max(self.total - self.missing[j], CANCELLED * self.total) / self.most[j]
+        at, members, held, first, seen = self.firsts[j] - 1, length, 0.0, start, 0
+        for i in range(start, stop):
+            if i + 1 < stop and ordered[i + 1] == ordered[i]:
+                continue
+            value = ordered[i] + 0.0  # −0 becomes 0
+            weight = self._weight(seen, i + 1 - first + (zeros if value == 0.0 else 0))
+            if members == length or held + weight > light:
+                at, members, held = at + 1, 0, 0.0
+                self.low[at] = value
+            members, held, first, seen = members + 1, held + weight, i + 1, seen + 1
+            self.high[at] = value
+            self.weight[at] = held
+        return at + 1
+
+    @inline
+    def _weigh(self, start: int, present: int, stop: int) -> float:
+        """Prepare `_weight` for a column whose missing values begin at `present`, and return their weight."""
+        return float(stop - present)
+
+    @inline
+    def _weight(self, k: int, rows: int) -> float:
+        """The weight of the column's k-th distinct value, which so many rows have."""
+        return float(rows)
 
 
-@jitable
-def _group(
-    seen: Array, weight: Floats, length: int, light: float, found: Distinct, at: int, members: int
-) -> tuple[int, int]:
-    """Append `seen` to `found`, joining up to `length` neighbours that weigh at most `light` together.
+class _WeightedGroups(_Groups):
+    values: Array
+    weights: Floats
+    guide: Guide  # to one column's distinct values
+    sums: Floats  # their weights
+    tile: Floats
+    places: Array
 
-    The groups in `found` end at `at`, and the last has `members` values. Return those two numbers afterwards.
-    """
-    for i in range(len(seen)):
-        if members == length or found.weight[at - 1] + weight[i] > light:
-            found.low[at] = seen[i] + 0.0  # −0 becomes 0
-            found.weight[at] = 0
-            at += 1
-            members = 0
-        found.high[at - 1] = seen[i] + 0.0
-        found.weight[at - 1] += weight[i]
-        members += 1
-    return at, members
+    def __init__(self, batch: Batch, n: int, total: float, most: Array) -> None:
+        self.values = batch.values.copy()
+        self.weights = np.ascontiguousarray(batch.weights, np.float64)
+        super().__init__(batch, n, total, most)
+        seen, self.sums = np.empty((2, np.diff(batch.starts).max()))
+        self.guide = Guide(seen, 1, min(len(seen), 2**14))
+        self.tile, self.places = np.empty(TILE), np.empty(TILE, np.int64)
+
+    def _weigh(self, start: int, present: int, stop: int) -> float:
+        """Rows are added in their order, because sums of floats depend on it."""
+        last = 0
+        self.guide.values[0], self.sums[0] = self.ordered[start], 0.0
+        for i in range(start + 1, present):
+            last += self.ordered[i] != self.ordered[i - 1]
+            self.guide.values[last], self.sums[last] = self.ordered[i], 0.0
+        self.guide.learn(0, 0, last)
+        shift, missing = 0 if len(self.weights) == len(self.values) else start, 0.0
+        for first in range(start, stop, TILE):
+            count = min(TILE, stop - first)
+            for i in range(count):
+                self.tile[i] = self.values[first + i]
+            self.guide.find(0, self.tile[:count], self.places)
+            for i in range(count):
+                if np.isnan(self.tile[i]):
+                    missing += self.weights[first + i - shift]
+                else:
+                    self.sums[self.places[i]] += self.weights[first + i - shift]
+        return missing
+
+    @inline
+    def _weight(self, k: int, rows: int) -> float:
+        return self.sums[k]

@@ -1,18 +1,19 @@
 """The bin mapper: which columns can be split, and the bins of each."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.distinct import Distinct, batches, distinct_values, read_batch
-from boostlib.binning.sketch import QuantileSummary, choose_cuts
-from boostlib.runtime.instructions import use_widest_vectors
+from boostlib.binning import tally
+from boostlib.binning.distinct import Distinct, batches, distinct_values
+from boostlib.binning.sketch import QuantileSummary, mark_cuts
+from boostlib.runtime.compilation import kernel
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
-from boostlib.runtime.threads import Threads
+from boostlib.runtime.threads import Threads, spans
 
 BYTE = 256
 GROUPS = 64  # for each bin, in a column of very many values. Cuts fall between groups.
@@ -44,11 +45,13 @@ class BinMapper(Struct):
 
     def __init__(self, bins: Bins, categorical: Sequence[int] = ()) -> None:
         self.columns = bins.columns.astype(np.int64)
-        self.is_category = np.isin(self.columns, categorical)
-        self.first_slot = np.append(0, np.cumsum(bins.sizes + 1)).astype(np.int64)
+        self.is_category = _is_among(self.columns, categorical)
+        self.first_slot = np.concatenate([[0], (bins.sizes + 1).cumsum()], dtype=np.int64)
         self.default = bins.default.astype(np.int64)
-        self.low = np.insert(bins.low, np.cumsum(bins.sizes), np.nan)
-        self.high = np.insert(bins.high, np.cumsum(bins.sizes), np.nan)
+        is_present = np.ones(self.first_slot[-1], bool)
+        is_present[self.first_slot[1:] - 1] = False
+        self.low, self.high = np.full((2, len(is_present)), np.nan)
+        self.low[is_present], self.high[is_present] = bins.low, bins.high
         self.has_missing = bins.has_missing
         self.most_bins = int(bins.sizes.max(initial=0)) + 1
         self.most_codes = int(self.high[self.first_slot[1:][self.is_category] - 2].max(initial=-1)) + 1
@@ -69,72 +72,91 @@ class BinMapper(Struct):
         columns = np.flatnonzero(np.diff(X.indptr)) if is_sparse else np.arange(d)  # type: ignore[union-attr]
         total = float(n if w is None else w.sum())
 
-        def fit_batch(chosen: Array) -> Bins:
-            limits = np.where(np.isin(chosen, categorical), n, max_bin or n)
-            values = distinct_values(read_batch(X, chosen, w), n, total, GROUPS * np.maximum(limits, BYTE))
-            return _bins(chosen, values, limits, is_sparse)
+        def limits(chosen: Array) -> Array:
+            return np.where(_is_among(chosen, categorical), n, max_bin or n)
 
-        parts = threads.map(
-            fit_batch, list(batches(X, columns if len(columns) else np.arange(1), threads.count))
-        )
-        return cls(Bins(*map(np.concatenate, zip(*parts, strict=True))), categorical)
+        def by_counting(chosen: slice) -> tuple[Array, Bins]:
+            few, values = tally.tally(X, columns[chosen], w)  # type: ignore[arg-type]
+            return few, _bins(few, values, limits(few), w is not None, is_sparse)
+
+        def by_sorting(chosen: Array) -> Bins:
+            most = limits(chosen)
+            values = distinct_values(X, chosen, w, total, GROUPS * np.maximum(most, BYTE))
+            return _bins(chosen, values, most, w is not None, is_sparse)
+
+        parts: list[Bins] = []
+        if not is_sparse and n >= tally.LONG and d:
+            counted = threads.map(by_counting, spans(d, min(-(-d // threads.count), tally.MOST_COLUMNS)))
+            columns = np.delete(columns, np.concatenate([few for few, _ in counted]))
+            parts = [bins for _, bins in counted]
+        if len(columns) or not parts:
+            parts += threads.map(by_sorting, batches(X, columns if len(columns) else np.arange(1), threads))
+        return cls(_joined(parts), categorical)
 
     @inline
     def missing_bin(self, feature: int) -> int:
         return self.first_slot[feature + 1] - self.first_slot[feature] - 1
 
-    def find_bins(self, feature: int, values: Floats, bins: Array) -> None:
-        """Write each value's bin into `bins`: the first whose greatest value is not below it.
 
-        The binary searches advance side by side, so that none has to wait for its own last comparison.
-        """
-        use_widest_vectors()
-        high, missing = self.high[self.first_slot[feature] :], self.missing_bin(feature)
-        for i in range(len(values)):
-            bins[i] = 0
-        size = missing
-        while size > 1:
-            half = size >> 1
-            for i in range(len(values)):
-                bins[i] += half * (high[bins[i] + half - 1] < values[i])
-            size -= half
-        for i in range(len(values)):
-            bins[i] = missing if np.isnan(values[i]) else bins[i]
-
-
-def bin_limit(max_bin: int, has_missing: bool) -> int:
+def bin_limit(max_bin: Any, has_missing: Any) -> Any:
     """How many bins a column gets if it must be cut. Missing values take one of 256, so that a byte is enough."""
-    return max_bin - 1 if has_missing and max_bin == BYTE else max_bin
+    return max_bin - (has_missing & (max_bin == BYTE))
 
 
-def _bins(columns: Array, values: Distinct, limits: Array, is_sparse: bool) -> Bins:
+def _is_among(columns: Array, chosen: Sequence[int]) -> Array:
+    return np.isin(columns, chosen) if len(chosen) else np.zeros(len(columns), bool)
+
+
+def _joined(parts: list[Bins]) -> Bins:
+    """The bins of all the parts, in the order of their columns."""
+    if len(parts) == 1:
+        return parts[0]
+    bins = Bins(*map(np.concatenate, zip(*parts, strict=True)))
+    if (bins.columns[:-1] < bins.columns[1:]).all():
+        return bins
+    order, slots = bins.columns.argsort(), bins.columns.repeat(bins.sizes).argsort(kind="stable")
+    return Bins(*(by_column[order] for by_column in bins[:4]), bins.low[slots], bins.high[slots])
+
+
+def _bins(columns: Array, values: Distinct, limits: Array, is_weighted: bool, is_sparse: bool) -> Bins:
     """Cut the columns that have more values than their limits, and leave out those that have only one."""
-    counts, has_missing = np.diff(values.starts), values.missing > 0
+    counts, has_missing = values.starts[1:] - values.starts[:-1], values.missing > 0
+    masses = values.weight  # as `choose_cuts` rounds them, which leaves counts as they are
+    if is_weighted:
+        masses = masses.copy()
+        for j in np.flatnonzero(counts > limits):
+            own = slice(values.starts[j], values.starts[j + 1])
+            masses[own] = QuantileSummary.exact(values.low[own], values.weight[own]).masses()
     varies = counts + has_missing > 1
-    opens_bin = np.repeat(varies & (counts <= limits), counts)
-    for j in np.flatnonzero(counts > limits):
-        own = slice(values.starts[j], values.starts[j + 1])
-        summary = QuantileSummary.exact(values.low[own], values.weight[own])
-        cuts = choose_cuts(summary, bin_limit(limits[j], has_missing[j]))
-        opens_bin[own][np.searchsorted(summary.values, cuts)] = True
+    limits = np.where(counts > limits, bin_limit(limits, has_missing), limits)
+    opens_bin = np.ones(len(masses) + 1, bool)
+    _cut_columns(values.starts, masses, limits, opens_bin)
 
-    kept = np.repeat(varies, counts)
-    firsts = np.flatnonzero(opens_bin[kept])
-    low = values.low[kept][firsts]
-    high = np.maximum.reduceat(values.high[kept], firsts)
-    starts = np.searchsorted(firsts, np.cumsum(counts[varies]) - counts[varies])
-    sizes = np.diff(starts, append=len(firsts))
+    edges = opens_bin.nonzero()[0]
+    starts = edges.searchsorted(values.starts)
+    sizes = starts[1:] - starts[:-1]
+    kept = slice(None) if varies.all() else varies.repeat(sizes)
+    low, high = values.low[edges[:-1][kept]], values.high[edges[1:][kept] - 1]
+    sizes = sizes[varies]
+    starts = sizes.cumsum() - sizes
     if is_sparse:
         default = np.minimum(np.add.reduceat(high < 0, starts), sizes - 1)
     else:
-        default = _heaviest(
-            np.add.reduceat(values.weight[kept], firsts), starts, sizes, values.missing[varies]
-        )
+        weight = np.add.reduceat(values.weight, edges[:-1])[kept]
+        default = _heaviest(weight, starts, sizes, values.missing[varies])
     return Bins(columns[varies], sizes, has_missing[varies], default, low, high)
+
+
+@kernel
+def _cut_columns(starts: Array, masses: Floats, limits: Array, opens_bin: Array) -> None:
+    for j in range(len(limits)):
+        start, stop = starts[j], starts[j + 1]
+        if stop - start > limits[j]:
+            mark_cuts(masses[start:stop], limits[j], opens_bin[start:stop])
 
 
 def _heaviest(weight: Floats, starts: Array, sizes: Array, missing: Floats) -> Array:
     """Each column's bin of the greatest weight."""
     top = np.maximum.reduceat(weight, starts)
-    places = np.flatnonzero(weight == np.repeat(top, sizes))
-    return np.where(missing > top, sizes, places[np.searchsorted(places, starts)] - starts)
+    places = (weight == top.repeat(sizes)).nonzero()[0]
+    return np.where(missing > top, sizes, places[places.searchsorted(starts)] - starts)

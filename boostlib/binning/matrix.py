@@ -1,12 +1,14 @@
 """The binned matrix: every row's bin for every feature, stored by feature. The grower never sees X itself."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import scipy.sparse
 
 from boostlib.arrays import Array, Floats, Matrix
+from boostlib.binning.distinct import TILE
+from boostlib.binning.guide import Guide
 from boostlib.binning.mapper import BinMapper
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.loops import count_below
@@ -15,7 +17,7 @@ from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Threads, spans
 
 ENTRY_BYTES = 8
-TILE = 256  # rows that stay in the cache while their cells are taken column by column
+ZONES = 1024  # of a guide to one feature's bins
 
 
 class BinnedMatrix(Struct):
@@ -51,21 +53,11 @@ class BinnedMatrix(Struct):
 class DenseMatrix(BinnedMatrix):
     table: Array  # (features, n), usually of bytes
 
-    def __init__(self, mapper: BinMapper, table: Array) -> None:
+    def __init__(self, mapper: BinMapper, table: Array, lengths: Array) -> None:
         self.mapper = mapper
         self.table = table
         self.n = table.shape[1]
-        self.lengths = np.empty(len(table), np.int64)
-        self._count_entries()
-
-    @kernel
-    def _count_entries(self) -> None:
-        for feature in range(len(self.table)):
-            column, count = self.table[feature], 0
-            default = self.table.dtype.type(self.mapper.default[feature])
-            for row in range(len(column)):
-                count += column[row] != default
-            self.lengths[feature] = count
+        self.lengths = lengths
 
     @inline
     def bins_of(self, feature: int, rows: Array, bins: Array) -> None:
@@ -146,7 +138,7 @@ def compact(matrix: BinnedMatrix) -> BinnedMatrix:
     if is_dense and isinstance(matrix, SparseMatrix):
         table = np.empty((d, matrix.n), mapper.dtype)
         matrix.fill(table)
-        return DenseMatrix(mapper, table)
+        return DenseMatrix(mapper, table, matrix.lengths)
     if not is_dense and isinstance(matrix, DenseMatrix):
         rows, bins = map(np.concatenate, zip(*map(matrix.column, range(d)), strict=True))
         return SparseMatrix(mapper, matrix.n, np.append(0, np.cumsum(matrix.lengths)), rows, bins)
@@ -154,40 +146,58 @@ def compact(matrix: BinnedMatrix) -> BinnedMatrix:
 
 
 def bin_dense(X: Array, mapper: BinMapper, threads: Threads) -> DenseMatrix:
-    table = np.empty((len(mapper.columns), len(X)), mapper.dtype)
-    parts = spans(len(X), max(TILE, 2**20 // X.shape[1]))
-    threads.map(lambda rows: _Tile(mapper).bin_rows(X, rows.start, rows.stop, table), parts)
-    return DenseMatrix(mapper, table)
+    d = len(mapper.columns)
+    table = np.empty((d, len(X)), mapper.dtype)
+    guide = Guide(mapper.high, d, min(ZONES, 1 + len(X) // 32))
+    _learn_features(guide, mapper)
+
+    def bin_rows(rows: slice) -> Array:
+        lengths = np.zeros(d, np.int64)
+        _Tile(mapper, guide).bin_rows(X, rows.start, rows.stop, table, lengths)
+        return lengths
+
+    cells = min(max(X.size // 8, 2**16), 2**20)
+    parts = threads.map(bin_rows, spans(len(X), max(TILE, cells // X.shape[1])), X.size)
+    return DenseMatrix(mapper, table, reduce(np.add, parts))
 
 
 def bin_sparse(X: scipy.sparse.csc_array, mapper: BinMapper) -> SparseMatrix:
     starts = np.zeros(len(mapper.columns) + 1, np.int64)
     rows, bins = np.empty((2, X.nnz + 1), np.uint32)
-    _Tile(mapper).bin_stored(X.indptr, X.indices, X.data, starts, rows, bins)
+    _Tile(mapper, Guide(mapper.high, 1, ZONES)).bin_stored(X.indptr, X.indices, X.data, starts, rows, bins)
     return SparseMatrix(mapper, X.shape[0], starts, rows, bins)
 
 
+@kernel
+def _learn_features(guide: Guide, mapper: BinMapper) -> None:
+    for feature in range(len(mapper.columns)):
+        guide.learn(feature, mapper.first_slot[feature], mapper.first_slot[feature + 1] - 2)
+
+
 class _Tile(Struct):
-    """Bins a few values of one column at a time."""
+    """Bins a few values of one column at a time. A value's bin is the first whose greatest value is not below it."""
 
     mapper: BinMapper
+    guide: Guide
     values: Floats
     bins: Array
 
-    def __init__(self, mapper: BinMapper) -> None:
+    def __init__(self, mapper: BinMapper, guide: Guide) -> None:
         self.mapper = mapper
+        self.guide = guide
         self.values = np.empty(TILE)
         self.bins = np.empty(TILE, np.int64)
 
     @kernel
-    def bin_rows(self, X: Array, start: int, stop: int, table: Array) -> None:
+    def bin_rows(self, X: Array, start: int, stop: int, table: Array, lengths: Array) -> None:
+        """Fill these rows of the table, and add their entries to `lengths`."""
         for first in range(start, stop, TILE):
             count = min(TILE, stop - first)
             for feature in range(len(table)):
                 column = np.uint64(self.mapper.columns[feature])
                 for i in range(count):
                     self.values[i] = X[np.uint64(first + i), column]
-                self.mapper.find_bins(feature, self.values[:count], self.bins)
+                lengths[feature] += self._find_bins(feature, feature, count)
                 for i in range(count):
                     table[feature, np.uint64(first + i)] = self.bins[i]
 
@@ -197,14 +207,25 @@ class _Tile(Struct):
     ) -> None:
         mapper, kept = self.mapper, 0
         for feature in range(len(mapper.columns)):
+            self.guide.learn(0, mapper.first_slot[feature], mapper.first_slot[feature + 1] - 2)
             stop = indptr[mapper.columns[feature] + 1]
             for first in range(indptr[mapper.columns[feature]], stop, TILE):
                 count = min(TILE, stop - first)
                 for i in range(count):
                     self.values[i] = data[first + i]
-                mapper.find_bins(feature, self.values[:count], self.bins)
+                self._find_bins(feature, 0, count)
                 for i in range(count):
                     rows[kept] = indices[first + i]
                     bins[kept] = self.bins[i]
                     kept += self.bins[i] != mapper.default[feature]
             starts[feature + 1] = kept
+
+    def _find_bins(self, feature: int, k: int, count: int) -> int:
+        """Bin the first `count` values by the guide's list k, and return how many are entries."""
+        self.guide.find(k, self.values[:count], self.bins)
+        first, missing = self.mapper.first_slot[feature], self.mapper.first_slot[feature + 1] - 1
+        default, entries = self.mapper.default[feature], 0
+        for i in range(count):
+            self.bins[i] = (missing if np.isnan(self.values[i]) else self.bins[i]) - first
+            entries += self.bins[i] != default
+        return entries

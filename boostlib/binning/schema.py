@@ -18,11 +18,12 @@ import pyarrow as pa
 import scipy.sparse
 from pandas.api import types
 
-from boostlib.arrays import Array, Floats, Matrix, readable, repeats_of
+from boostlib.arrays import READABLE, Array, Floats, Matrix, readable, repeats_of
 from boostlib.formulas.categories import FEW
 from boostlib.help import documented
 from boostlib.parsing.dates import DAY_IN_NUMBERS, ISO_DAY, zone_of
 from boostlib.runtime.reducer import Reducer
+from boostlib.runtime.threads import spans
 from boostlib.spelling import Matcher, fold
 
 KINDS = ("number", "boolean", "category", "date", "duration", "empty")
@@ -449,6 +450,8 @@ class Schema:
     def encode(self, table: Table, estimator: Any = None) -> Matrix:
         """Return the table as numbers, with NaN for whatever is missing. `estimator` is named in errors."""
         matrix = self._matrix(table)
+        if type(matrix) is np.ndarray and matrix.dtype in READABLE and not _has_infinity(matrix):
+            return matrix  # on a small table, scikit-learn's checks would take most of the time
         try:
             return readable(matrix, estimator=estimator)
         except ValueError:
@@ -487,6 +490,11 @@ class Schema:
         if is_wide and max(int(table.max()), -int(table.min())) > 2**53:
             for j in np.unique(table.nonzero()[1]):
                 self[j].encode(_column_values(table, j))
+
+
+def _has_infinity(matrix: Array) -> bool:
+    lines = matrix.T if matrix.flags.f_contiguous else matrix
+    return any(np.isinf(lines[part]).any() for part in spans(len(lines), 2**18 // lines.shape[1]))
 
 
 def _weighted_rows(w: Floats | None) -> tuple[Any, Array | None]:

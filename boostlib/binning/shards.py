@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostlib.arrays import Array, Floats
-from boostlib.binning.distinct import batches, distinct_values, read_batch
+from boostlib.binning.distinct import batches, distinct_values
 from boostlib.binning.mapper import BYTE, GROUPS, BinMapper, Bins, bin_limit
 from boostlib.binning.matrix import DenseMatrix, bin_dense
 from boostlib.binning.sketch import DETAIL, QuantileSummary, choose_cuts
@@ -40,13 +40,13 @@ def bin_shard(
 
     def summarise(columns: Array) -> list[Groups]:
         most = GROUPS * np.maximum(limits[columns], BYTE)
-        found = distinct_values(read_batch(X, columns, w), n, float(n if w is None else w.sum()), most)
+        found = distinct_values(X, columns, w, float(n if w is None else w.sum()), most)
         return [
             Groups(found.low[a:b], found.high[a:b], found.weight[a:b], missing > 0)
             for (a, b), missing in zip(pairwise(found.starts), found.missing, strict=True)
         ]
 
-    groups = list(chain.from_iterable(threads.map(summarise, list(batches(X, np.arange(d), threads.count)))))
+    groups = list(chain.from_iterable(threads.map(summarise, batches(X, np.arange(d), threads))))
     sketches = reducer.combine(list(map(_sketch, groups, limits)), _merge)
     cuts = {
         j: _cuts(summary, has_missing, limits[j])

@@ -7,6 +7,7 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.splits import ROUNDING
+from boostlib.runtime.compilation import jitable, kernel
 from boostlib.runtime.threads import spans
 
 SHARD = 2**16  # rows that are summarised at a time
@@ -32,6 +33,10 @@ class QuantileSummary:
         if weights is None:
             distinct, counts = np.unique(values, return_counts=True)
             return cls.exact(distinct, counts.astype(np.float64))
+        if values.dtype.kind == "u" and (size := int(values.max()) + 1) <= 8 * len(values):  # such as bins
+            occurs, weight = np.zeros(size, bool), np.zeros(size)
+            _add_by_value(values, weights, occurs, weight)
+            return cls.exact(np.flatnonzero(occurs).astype(values.dtype), weight[occurs])
         distinct, position = np.unique(values, return_inverse=True)
         return cls.exact(distinct, np.bincount(position, weights))
 
@@ -84,24 +89,55 @@ class QuantileSummary:
         """The estimated rank at which each value gives way to the next."""
         return ((self.below + self.weight)[:-1] + (self.through - self.weight)[1:]) / 2
 
+    def masses(self) -> Floats:
+        """The estimated weight that each value stands for: that between its borders."""
+        ranks = np.concatenate([[0.0], self.borders(), self.through[-1:]])
+        return ranks[1:] - ranks[:-1]
+
+
+@kernel
+def _add_by_value(values: Array, weights: Floats, occurs: Array, weight: Floats) -> None:
+    for i in range(len(values)):
+        occurs[values[i]] = True
+        weight[values[i]] += weights[i]
+
 
 def choose_cuts(summary: QuantileSummary, max_bin: int) -> Array:
-    """The least value of each of at most `max_bin` bins, which hold about equal weight.
+    """The least value of each of at most `max_bin` bins. With few enough values each has its own."""
+    is_cut = np.ones(len(summary.values), bool)
+    if len(is_cut) > max_bin:
+        _mark_cuts(summary.masses(), max_bin, is_cut)
+    return summary.values[is_cut]
 
-    With few enough values each has its own bin. Otherwise a heavy value, such as a blank pixel, gets a bin to
-    itself, and the others share the bins that remain.
+
+@jitable
+def mark_cuts(mass: Floats, max_bin: int, is_cut: Array) -> None:
+    """Mark the values that begin a bin, so that at most `max_bin` bins hold about equal mass.
+
+    A heavy value, such as a blank pixel, gets a bin to itself, and the others share the bins that remain.
     """
-    values = summary.values
-    if len(values) <= max_bin:
-        return values
-    mass = np.diff(summary.borders(), prepend=0, append=summary.total)
-    heavy = np.flatnonzero(mass > 2 * summary.total / max_bin * (1 + ROUNDING))
-    starts = np.unique([0, *heavy, *heavy[heavy < len(values) - 1] + 1])
-    mass[heavy] = 0
-    through = np.cumsum(mass)
-    levels = np.linspace(0, 1, max_bin - len(starts) + 2)[1:-1]
-    quantiles = np.searchsorted(through, levels * through[-1] * (1 + ROUNDING), side="right")
-    return values[np.union1d(starts, quantiles.clip(1, len(values) - 1))]
+    total = 0.0
+    for i in range(len(mass)):
+        total += mass[i]
+    heavy = 2 * total / max_bin * (1 + ROUNDING)
+
+    shared, bins, follows_heavy = 0.0, max_bin + 1, True
+    for i in range(len(mass)):
+        is_heavy = mass[i] > heavy
+        is_cut[i] = is_heavy | follows_heavy
+        bins -= is_cut[i]
+        shared += 0.0 if is_heavy else mass[i]
+        follows_heavy = is_heavy
+
+    i, through = -1, 0.0
+    for k in range(1, bins):
+        while i < len(mass) - 1 and through <= k * (1 / bins) * shared * (1 + ROUNDING):
+            i += 1
+            through += 0.0 if mass[i] > heavy else mass[i]
+        is_cut[max(i, 1)] = True
+
+
+_mark_cuts = kernel(mark_cuts)
 
 
 def sketch(values: Array, weights: Floats, max_bin: int) -> QuantileSummary:

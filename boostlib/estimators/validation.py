@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from boostlib.model_selection import RowGroups
 from boostlib.runtime.reducer import Reducer
 
 SMALLEST, LARGEST = 1e-305, 1e305  # for weighted targets and their sums: a margin inside the range of float64
+FEW_LABELS = 16  # comparing every row with so many labels is quicker than sorting or searching
 
 
 class Given(NamedTuple):
@@ -126,8 +128,9 @@ def learn_columns(
     """Learn how to read X from the rows with weight, and read it. An earlier model's columns only gain categories."""
     table = as_table(X := as_pandas(given.X), estimator)
     w = None if given.sample_weight is None else read_weights(given.sample_weight, table.shape[0])
-    validate_data(named := BaseEstimator(), X if hasattr(X, "columns") else table, skip_check_array=True)
-    labels = labels_of(X)
+    named, labels = BaseEstimator(), labels_of(X)
+    if labels is not None:
+        validate_data(named, X, skip_check_array=True)
     if earlier:
         earlier.inputs.schema.check(table.shape[1], labels)
         schema = earlier.inputs.schema.extended(table, w)
@@ -205,7 +208,7 @@ def read_column(values: Any, n: int, name: str) -> Array:
 
 
 def check_present(values: Array, name: str) -> Array:
-    if (missing := pd.isna(values)).any():
+    if values.dtype.kind not in "biu" and (missing := pd.isna(values)).any():
         raise ValueError(
             f"{name} is missing (NaN) in {missing.sum()} of {len(values)} rows. Drop or fill those rows."
         )
@@ -216,6 +219,8 @@ def read_numbers(values: Array, name: str) -> Floats:
     """Finite float64 values, in an array of our own."""
     if values.dtype.kind in "mM":
         raise ValueError(f"{name} has the type {values.dtype}. Convert it to numbers.")
+    if values.dtype.kind in "biuf" and values.itemsize <= 8 and len(values) and np.isfinite(values).all():
+        return values.astype(np.float64)
     try:
         return check_array(
             check_present(values, name), ensure_2d=False, dtype=np.float64, copy=True, input_name=name
@@ -237,7 +242,7 @@ def read_weights(sample_weight: Any, n: int) -> Floats:
 
 def check_size(values: Floats, name: str, w: Floats | None = None) -> Floats:
     """Refuse values whose weighted sums would overflow, or lose their digits to underflow."""
-    top, heaviest = float(np.abs(values).max()), 1.0 if w is None else float(w.max())
+    top, heaviest = float(max(values.max(), -values.min())), 1.0 if w is None else float(w.max())
     weighted = "" if heaviest == 1 else f" with weights up to {heaviest:g}"
     if top * max(heaviest, 1) > LARGEST / len(values):
         raise ValueError(f"{name} reaches {top:g}{weighted}, so sums would overflow. Scale it down.")
@@ -255,7 +260,7 @@ def read_rows(inputs: Inputs, X: Matrix, given: Given) -> Data:
         query = distinct_values(check_present(read_column(given.qid, n, "qid"), "qid"), "qid")[1]
     groups = None if given.groups is None else read_column(given.groups, n, "groups")
     data = Data(inputs, X, y, w, w, query, groups, None, given.sample_weight is not None)
-    data = data if w.all() else data.take(np.flatnonzero(w))
+    data = data.take(np.flatnonzero(w)) if data.weighted and not w.all() else data
     check_present(data.y, "y")
     if data.groups is not None:
         check_present(data.groups, "groups")
@@ -278,14 +283,24 @@ def read_margin(base_margin: Any, n: int, w: Floats | None = None) -> Floats | N
 
 
 def read_targets(data: Data) -> Floats:
-    return check_size(read_numbers(data.y, "y"), "y", data.w)
+    return check_size(read_numbers(data.y, "y"), "y", data.w_or_none)
 
 
 def distinct_values(values: Array, name: str) -> tuple[Array, Array]:
     """The sorted distinct values, and each value's position among them."""
+    ordered = _sorted_distinct(values, name)
     if values.dtype != object:
-        ordered = np.unique(values)
         return ordered, np.searchsorted(ordered, values)  # a quarter of the memory of `return_inverse`
+    position = {value: k for k, value in enumerate(ordered)}
+    return ordered, np.fromiter(map(position.__getitem__, values), np.intp, len(values))
+
+
+def _sorted_distinct(values: Array, name: str) -> Array:
+    if values.dtype != object:
+        if len(values) > 2000 and len(common := np.unique(values[:: len(values) // 200])) <= FEW_LABELS:
+            is_rare = reduce(np.logical_and, (values != value for value in common))
+            values = np.concatenate([common, values[is_rare]], dtype=values.dtype)
+        return np.unique(values)
     distinct = list(dict.fromkeys(values))  # hashing is far quicker than sorting every row's object
     try:
         distinct.sort()
@@ -295,13 +310,12 @@ def distinct_values(values: Array, name: str) -> tuple[Array, Array]:
                 f"{name} mixes values of the types {' and '.join(types)}. Use one type."
             ) from None
         distinct.sort(key=repr)  # such as the members of an Enum, which have no order
-    position = {value: k for k, value in enumerate(distinct)}
-    return np.fromiter(distinct, object), np.array([position[value] for value in values])
+    return np.fromiter(distinct, object)
 
 
 def read_classes(y: Array) -> Array:
     """The sorted labels. Fractions are labels too, unless they are so varied that they must be measurements."""
-    classes, _ = distinct_values(y, "y")
+    classes = _sorted_distinct(y, "y")
     if classes.dtype == object and all(
         isinstance(label, int | float | np.number | np.bool_) for label in classes
     ):
@@ -320,7 +334,8 @@ def read_classes(y: Array) -> Array:
 
 def learn_classes(y: Array, fewest: int, reducer: Reducer) -> Array:
     """The labels of all machines' rows, also of those without weight."""
-    classes = distinct_values(reducer.combine(read_classes(y[pd.notna(y)]), np.append), "y")[0]
+    present = y[~missing] if (missing := pd.isna(y)).any() else y
+    classes = _sorted_distinct(reducer.combine(read_classes(present), np.append), "y")
     if len(classes) < fewest:
         raise ValueError(f"y holds only one class, {classes.tolist()[0]!r}. Boosting needs two.")
     return classes
@@ -328,6 +343,12 @@ def learn_classes(y: Array, fewest: int, reducer: Reducer) -> Array:
 
 def encode_labels(y: Array, classes: Array) -> Array:
     """Each label's position among the classes."""
+    if y.dtype == classes.dtype != object and len(classes) <= FEW_LABELS:
+        codes = np.full(len(y), -1, np.int8)
+        for k, label in enumerate(classes):
+            codes += (y == label) * np.int8(k + 1)
+        if codes.min() >= 0:
+            return codes
     labels, position = distinct_values(y, "y")
     numbers = {label: k for k, label in enumerate(classes)}
     for label, shown in zip(labels, labels.tolist(), strict=True):
