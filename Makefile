@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV = .venv
 PY = "$(VENV)/bin/python"
+INSTALL = $(PY) -m pip install --quiet --disable-pip-version-check
 BOOSTLIB = "$(VENV)/bin/boostlib"
 # Names what is installed and from where, so that a new lock or a moved checkout installs again.
 STAMP := $(VENV)/.boostlib-$(firstword $(shell (pwd -P; cat pyproject.toml requirements.lock) | cksum))
@@ -56,6 +57,7 @@ lint: setup ## Run ruff on source, tests and notebooks, and mypy on boostlib
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
 
+# Two of the benchmarks' peers come last and may fail: bonsai's wheels need glibc 2.34, which no marker can ask for.
 setup: ## Build .venv from the lock, with the test tools, XGBoost, LightGBM and Dask
 ifeq ($(shell test -e "$(STAMP)" && echo ready),)
 	@$(PY) -m pip --version >/dev/null 2>&1 || { \
@@ -66,8 +68,11 @@ ifeq ($(shell test -e "$(STAMP)" && echo ready),)
 	  echo "Creating $(VENV)"; $(PYTHON) -m venv "$(VENV)"; }
 	@rm -f "$(VENV)"/.boostlib-*
 	@echo "Installing the locked packages, which takes a minute or two the first time"
-	$(PY) -m pip install --quiet --disable-pip-version-check --require-hashes -r requirements.lock
-	$(PY) -m pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
+	sed -E '/^(bonsai-gbt|hessboost)==/,/[^\\]$$/d' requirements.lock >"$(VENV)/.boostlib-required"
+	$(INSTALL) --require-hashes -r "$(VENV)/.boostlib-required"
+	@$(INSTALL) --require-hashes --only-binary :all: --no-deps -r requirements.lock 2>/dev/null || \
+	  echo "No wheel of bonsai or hessboost was installed, so make bench will leave them out"
+	$(INSTALL) --no-deps --no-build-isolation --editable .
 	@touch "$(STAMP)"
 endif
 
