@@ -1,4 +1,4 @@
-"""Time boostlib beside XGBoost, LightGBM, CatBoost and scikit-learn. All the workloads take about 35 minutes."""
+"""Time boostlib beside its peers. docs/benchmarks.md describes the workloads."""
 
 import argparse
 import json
@@ -8,23 +8,23 @@ import re
 import shlex
 import sys
 import tempfile
+import time
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-
-import catboost
-import lightgbm
-import xgboost
 
 from benchmarks.job import THREADS
 from benchmarks.report import report, with_report
 from benchmarks.runner import measure
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, without
 from boostlib.experiments.records import record_text, software
 from boostlib.files import write_atomically
 from boostlib.resources import resource
 from boostlib.workbook.timings import PUBLISHED
 
 MANUAL = resource("docs/benchmarks.md")
+PEERS = ("xgboost", "xgboost-cpu", "lightgbm", "catboost", "hessboost", "bonsai-gbt")  # as pip names them
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -48,12 +48,20 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("the benchmarks read memory use from /proc, so they need Linux.")
     if options.publish and len(os.sched_getaffinity(0)) < THREADS:
         parser.error(f"--publish needs {THREADS} cores, one for each thread.")
+    if options.publish and missing_peers():
+        parser.error(f"--publish needs every peer. Not installed: {', '.join(missing_peers())}.")
     return options
+
+
+def missing_peers() -> list[str]:
+    """Of the two that have no wheel for some systems."""
+    return [name for name in ("hessboost", "bonsai") if not find_spec(name)]
 
 
 def conditions(arguments: list[str]) -> dict[str, Any]:
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    peers = {peer.__name__: peer.__version__ for peer in (xgboost, lightgbm, catboost)}
+    installed = {package.name: package.version for package in metadata.distributions()}
+    peers = {name: installed[name] for name in PEERS if name in installed}
     return {
         "command": shlex.join(["python", "-m", "benchmarks", *arguments]),
         "hardware": {"cpu": [*names, platform.machine()][0], "cores": len(os.sched_getaffinity(0))},
@@ -66,10 +74,13 @@ def main(arguments: list[str]) -> None:
     options, shared, fresh = parse(arguments), conditions(arguments), {}
     path = PUBLISHED if options.publish else Path("results/benchmarks.json")
     record = json.loads(path.read_bytes()) if path.exists() else {}
+    for peer in missing_peers():
+        print(f"{peer} is not installed, so it is left out.", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
         for name in options.work or WORKLOADS:
-            workload = WORKLOADS[name]
+            workload, began = without(missing_peers(), WORKLOADS[name]), time.perf_counter()
             runs = measure(workload, options.repeats or workload.repeats, options.scale, Path(folder))
+            print(f"{name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
             record[name] = fresh[name] = {**shared, "scale": options.scale, "runs": runs}
             record = {name: record[name] for name in WORKLOADS if name in record}
             path.parent.mkdir(parents=True, exist_ok=True)

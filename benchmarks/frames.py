@@ -1,4 +1,4 @@
-"""Real tables as frames with categories. Unless they count as large, at most 12,000 rows are used. 70% train."""
+"""Real tables as frames with categories. Most are cut to 12,000 rows. 70% train."""
 
 from typing import Any
 
@@ -10,10 +10,11 @@ from benchmarks.tables import FEW_ROWS
 from boostlib.datasets.examples import MOST_ROWS, TRAINING_SHARE, drawn_rows
 
 
-def frame(scale: float, name: str, form: str = "categories") -> tuple[Any, ...]:
+def frame(scale: float, name: str, form: str = "categories", rows: str = "some") -> tuple[Any, ...]:
     """In the form "indicators" each category becomes a 0/1 column. In "codes" it keeps its type, but is a number."""
-    X, y = drawn_rows(name, SOURCES[name], None if name in LARGE else MOST_ROWS)
-    most = max(FEW_ROWS, int((len(y) if name in LARGE else MOST_ROWS) * scale))
+    is_whole = name in LARGE or rows == "all"
+    X, y = drawn_rows(name, SOURCES[name], None if is_whole else MOST_ROWS)
+    most = max(FEW_ROWS, int((len(y) if is_whole else MOST_ROWS) * scale))
     X, y = X[:most], y[:most]
     y = pd.factorize(y, sort=True)[0] if SOURCES[name].kind == "class" else y
     categories = list(X.select_dtypes("category"))

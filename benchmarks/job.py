@@ -12,3 +12,5 @@ class Run(NamedTuple):
     data: str  # a function of benchmarks.data, and then any arguments
     model: str
     settings: dict[str, Any]
+    way: str | None = None  # a function of benchmarks.ways, unless the fit is plain
+    loss: str | None = None  # a function of benchmarks.losses, unless it is the log loss or the RMSE

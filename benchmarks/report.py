@@ -1,13 +1,13 @@
 """The measured times, losses and memory as Markdown tables, for the terminal and for docs/benchmarks.md."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean, median
 
+from benchmarks import losses, matching
 from benchmarks.workloads import ALONE, COLD, INDICATORS, LONGER, SMALLER, WARM, WORKLOADS, by_case
 from boostlib.workbook.timings import Record, duration, gains, provenance, ratios, rounded, spread
 
-PEERS = ("LightGBM", "XGBoost", "scikit-learn")
-LIBRARIES = ("boostlib", "XGBoost", "LightGBM")
+PEERS = (*matching.PEERS, "CatBoost", "scikit-learn")
 UNTUNED = ("boostlib", "LightGBM", "XGBoost")
 MARK = "<!-- The rest is written by python -m benchmarks --publish. -->"
 LATER = "later_round_seconds"
@@ -31,17 +31,21 @@ def speed(runs: Record, other: str) -> list[float]:
     return ratios(values(runs[other]), values(runs["boostlib"]))
 
 
-def quicker_peer(runs: Record) -> str:
-    return min((peer for peer in PEERS if peer in runs), key=lambda peer: median(values(runs[peer])))
+def quickest_peer(runs: Record) -> str:
+    """The one against which boostlib's speed is least."""
+    return min((peer for peer in PEERS if peer in runs), key=lambda peer: median(speed(runs, peer)))
 
 
-def marked(text: str, repeats: list[float]) -> str:
-    """The `text` of a speed, with a note in bold if its median over the `repeats` is below 1."""
-    return f"{text}, **slower**" if median(repeats) < 1 else text
+def loss(run: Record) -> float:
+    return median(values(run, "loss"))
+
+
+def loss_ratio(runs: Record, other: str) -> float:
+    return loss(runs["boostlib"]) / loss(runs[other])
 
 
 def speed_cell(repeats: list[float]) -> str:
-    return marked(spread(repeats), repeats)
+    return spread(repeats) + (", **slower**" if median(repeats) < 1 else "")
 
 
 def speeds(runs: Record) -> Iterator[tuple[str, list[float]]]:
@@ -93,40 +97,28 @@ def details(runs: Record) -> Iterator[list[str]]:
         yield [name, *(form(median(repeats)) if repeats else "" for form, repeats in found)]
 
 
-def table_speeds(cases: Record) -> list[str]:
-    """The speed against the quicker peer on each table, and then the geometric mean of those speeds."""
-    each = [speed(runs, quicker_peer(runs)) for runs in cases.values()]
+def quickest_rows(cases: Record) -> list[list[str]]:
+    """Each case against its quickest peer, and then the geometric means."""
+    rows, each, over = [], [], []
+    for case, runs in cases.items():
+        ours, peer = runs["boostlib"], quickest_peer(runs)
+        each.append(speed(runs, peer))
+        over.append(loss_ratio(runs, peer))
+        tested = f"{loss(ours):#.4g}" + (f" ({losses.NAMES[ours['loss']]})" if ours.get("loss") else "")
+        leaves, theirs = (median(values(run, "leaves")) for run in (ours, runs[peer]))
+        same_work = [tested, f"{over[-1]:.3f}", f"{leaves / theirs:.2f}" if theirs else ""]
+        rows.append([case, duration(median(values(ours))), peer, speed_cell(each[-1]), *same_work])
     means = [geometric_mean(repeat) for repeat in zip(*each, strict=True)]
-    return [*(marked(f"{rounded(median(repeats))}×", repeats) for repeats in each), speed_cell(means)]
+    return [*rows, ["Geometric mean", "", "", speed_cell(means), "", f"{geometric_mean(over):.3f}", ""]]
 
 
-def side_by_side(cases: Record, field: str, form: Callable[[float], str]) -> list[str]:
-    """A cell for each table, with every library's median."""
-    return [
-        " / ".join(form(median(values(runs[name], field))) if name in runs else "-" for name in LIBRARIES)
-        for runs in cases.values()
-    ]
+def peer_rows(cases: Record) -> list[list[str]]:
+    """Each case's speed and ratio of losses against every peer."""
 
+    def cell(runs: Record, peer: str) -> str:
+        return f"{rounded(median(speed(runs, peer)))}× ({loss_ratio(runs, peer):.3f})" if peer in runs else ""
 
-def grids(record: Record) -> tuple[str, str]:
-    """The speeds on real tables, and the times and losses behind them.
-
-    Each has a row for each workload and a column for each data set. Workloads on the same data share a grid.
-    """
-    groups: dict[tuple[str, ...], Record] = {}
-    for name, work in record.items():
-        groups.setdefault(tuple(by_case(work["runs"])), {})[name] = work
-    fast, every = [], []
-    for tables, works in groups.items():
-        summary, times, losses = [], [], []
-        for name, work in works.items():
-            cases, label = by_case(work["runs"]), title(name, work)
-            summary.append([label, *table_speeds(cases)])
-            times.append([label, *side_by_side(cases, "seconds", lambda seconds: rounded(1000 * seconds))])
-            losses.append([label, *side_by_side(cases, "loss", "{:#.4g}".format)])
-        fast.append(table(["Work", *tables, "Geometric mean"], summary))
-        every += [table(["Milliseconds", *tables], times), table(["Test loss", *tables], losses)]
-    return "\n\n".join(fast), "\n\n".join(every)
+    return [[case, *(cell(runs, peer) for peer in PEERS)] for case, runs in cases.items()]
 
 
 def thread_rows(name: str, work: Record) -> list[list[str]]:
@@ -137,20 +129,18 @@ def thread_rows(name: str, work: Record) -> list[list[str]]:
     return labelled(title(name, work), rows)
 
 
-def categories_table(work: Record) -> str:
-    """For each frame: boostlib's test loss, its ratios to one-hot encoding's and LightGBM's, and the speed."""
-    rows, figures = [], []
-    for case, runs in by_case(work["runs"]).items():
-        ours, *others = (median(values(runs[name], "loss")) for name in ("boostlib", INDICATORS, "LightGBM"))
-        figures.append([*(ours / other for other in others), median(speed(runs, "LightGBM"))])
-        rows.append([case, f"{ours:#.4g}"])
-    figures.append([geometric_mean(column) for column in zip(*figures, strict=True)])
-    rows.append(["Geometric mean", ""])
-    for row, (over_indicators, over_peer, times) in zip(rows, figures, strict=True):
-        row += [f"{over_indicators:.3f}", f"{over_peer:.3f}", marked(f"{rounded(times)}×", [times])]
-    return table(
-        ["Table", "Test loss", "Ratio to one-hot", "Ratio to LightGBM", "Speed against LightGBM"], rows
-    )
+def categories_table(cases: Record) -> str:
+    """For each frame: boostlib's test loss, and its ratios to one-hot encoding's and LightGBM's."""
+    over = {
+        case: [loss_ratio(runs, INDICATORS), loss_ratio(runs, "LightGBM")] for case, runs in cases.items()
+    }
+    means = [geometric_mean(column) for column in zip(*over.values(), strict=True)]
+    rows = [
+        [case, f"{loss(runs['boostlib']):#.4g}", *map("{:.3f}".format, over[case])]
+        for case, runs in cases.items()
+    ]
+    rows.append(["Geometric mean", "", *map("{:.3f}".format, means)])
+    return table(["Table", "Test loss", "Ratio to one-hot", "Ratio to LightGBM"], rows)
 
 
 def against_catboost(work: Record) -> dict[str, list[float]]:
@@ -197,28 +187,28 @@ def untuned_tables(record: Record) -> tuple[str, str]:
 
 
 def report(record: Record) -> str:
-    on_tables, untuned, threads, fast, costly, every = {}, {}, [], [], [], []
-    categories = ""
+    untuned, quickest, peers, threads, fast, costly, every = {}, [], [], [], [], [], []
     for name, work in record.items():
         runs, label = work["runs"], title(name, work)
-        case, first = next(iter(by_case(runs).items()))
-        if INDICATORS in first:
-            categories = categories_table(work)
-        elif "CatBoost" in first:
+        cases = by_case(runs)
+        case, first = next(iter(cases.items()))
+        if name.startswith("auto"):
             untuned[name] = work
         elif ALONE in first:
             threads += thread_rows(name, work)
         elif case:
-            on_tables[name] = work
+            quickest += labelled(label, quickest_rows(cases))
+            peers += labelled(label, peer_rows(cases))
         elif name != "ladder":
             fast += labelled(label, [[peer, speed_cell(repeats)] for peer, repeats in speeds(runs)])
             costly += labelled(label, list(costs(name, runs)))
             every += labelled(label, list(details(runs)))
-    table_speed, table_details = grids(on_tables)
+    categories = categories_table(by_case(record["categories"]["runs"])) if "categories" in record else ""
     untuned_summary, untuned_details = untuned_tables(untuned)
     fields = ["Time", "A later round", "System time", "Peak memory", "Test error", "Test loss", "Leaves"]
+    against = ["Time", "Quickest peer", "boostlib's speed", "Test loss", "Ratio of losses", "Ratio of leaves"]
     sections = {
-        "Speed on real tables, against the quicker peer": table_speed,
+        "Speed on real tables, against the quickest peer": table(["Work", "Case", *against], quickest),
         "AutoBoost against CatBoost's defaults": untuned_summary,
         "Categories": categories,
         "Speed on other work": table(["Work", "Against", "boostlib's speed"], fast),
@@ -226,7 +216,9 @@ def report(record: Record) -> str:
         "Threads": table(
             ["Work", "Case", "Time", "Speed against one thread", "Speed against XGBoost"], threads
         ),
-        f"Every run on real tables: {' / '.join(LIBRARIES)}": table_details,
+        "Speed and ratio of losses on real tables, against every peer": table(
+            ["Work", "Case", *PEERS], peers
+        ),
         "AutoBoost against CatBoost's defaults, table by table": untuned_details,
         "Every other run": table(["Work", "Run", *fields], every),
         "Steps": steps_table(record["ladder"]) if "ladder" in record else "",

@@ -1,4 +1,7 @@
-"""The measurements of one process. It imports only the libraries that it times, so memory is fair."""
+"""The measurements of one process. It imports only the libraries that it times, so memory is fair.
+
+A task yields a result for each repeat of its run in the process. So it prepares, and tests its model, only once.
+"""
 
 import json
 import os
@@ -11,13 +14,21 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from benchmarks import losses, ways
 from benchmarks.job import THREADS, Run
-from benchmarks.peers import contributions, count_leaves, fit_by_rounds, library, told_of_categories
+from benchmarks.peers import (
+    all_rounds,
+    contributions,
+    count_leaves,
+    each_round,
+    fit_by_rounds,
+    library,
+    told_of_categories,
+)
 
 Result = dict[str, Any]
 WARM_UP = 3000  # rows of an untimed fit, which loads the library's code
@@ -83,16 +94,12 @@ def warm_seconds(action: Callable[[], Any]) -> float:
     return mean_seconds(action) if loads.buffer else time_taken
 
 
-def quality(model: Any, X: Any, y: Any) -> Result:
-    """What shows whether two libraries did the same work. The loss is the log loss, or the RMSE."""
-    result = {"leaves": count_leaves(model)}
-    if not hasattr(model, "predict_proba"):
-        return result | {"loss": float(np.sqrt(np.mean((model.predict(X) - y) ** 2)))}
-    likelihoods = model.predict_proba(X)[y[:, None] == model.classes_]
-    return result | {
-        "loss": float(-np.log(likelihoods).mean()),
-        "error": float((model.predict(X).ravel() != y).mean()),
-    }
+def quality(model: Any, X: Any, y: Any, loss: str | None = None) -> Result:
+    """What shows whether two libraries did the same work."""
+    is_classifier = hasattr(model, "predict_proba")
+    test_loss = getattr(losses, loss or ("log_loss" if is_classifier else "rmse"))
+    result = {"leaves": count_leaves(model), "loss": float(test_loss(model, X, y))}
+    return result | ({"error": float((model.predict(X).ravel() != y).mean())} if is_classifier else {})
 
 
 def outcome(model: Any, X: Any, y: Any) -> Result:
@@ -100,7 +107,7 @@ def outcome(model: Any, X: Any, y: Any) -> Result:
     return {"peak_mb": memory("VmHWM")} | quality(model, X, y)
 
 
-def fit(run: Run, data: Path) -> Result:
+def fit(run: Run, data: Path) -> Iterator[Result]:
     X, y, X_test, y_test = load(data)
     with stop_if_compiled(run):
         new_model(run, n_estimators=1, max_depth=2).fit(X[:WARM_UP], y[:WARM_UP])
@@ -116,17 +123,28 @@ def fit(run: Run, data: Path) -> Result:
     result |= {"before_mb": before} | outcome(model, X_test, y_test)
     if run.model.startswith("boostlib."):
         model.save_model(model_path(run, data))
-    return result
+    yield result
 
 
-def short_fit(run: Run, data: Path) -> Result:
+def short_fit(run: Run, data: Path) -> Iterator[Result]:
     X, y, X_test, y_test = load(data)
-    new_model(run, n_estimators=2).fit(X[:WARM_UP], y[:WARM_UP])
-    model = new_model(run)
-    return {"seconds": warm_seconds(lambda: model.fit(X, y))} | quality(model, X_test, y_test)
+    way, brief = (
+        getattr(ways, run.way or "plain"),
+        {"n_estimators": 2} if "n_estimators" in run.settings else {},
+    )
+    way(new_model(run, **brief), X[:WARM_UP], y[:WARM_UP], X_test[:WARM_UP], y_test[:WARM_UP])()
+    action, model = way(new_model(run), X, y, X_test, y_test), None
+
+    def fit_once() -> None:
+        nonlocal model
+        model = action()
+
+    yield {"seconds": warm_seconds(fit_once)} | quality(model, X_test, y_test, run.loss)
+    while True:
+        yield {"seconds": warm_seconds(fit_once)}
 
 
-def whole_fit(run: Run, data: Path) -> Result:
+def whole_fit(run: Run, data: Path) -> Iterator[Result]:
     """A fit that chooses its own rounds."""
     X, y, X_test, y_test = load(data)
     model = new_model(run, **told_of_categories(run.model, X))
@@ -139,24 +157,28 @@ def whole_fit(run: Run, data: Path) -> Result:
         model.fit(X, y)
         processor.append(time.process_time() - began)
 
-    result = {"seconds": warm_seconds(fit_once), "cpu_seconds": processor[-1]}
-    return result | quality(model, X_test, y_test)
+    while True:
+        result = {"seconds": warm_seconds(fit_once), "cpu_seconds": processor[-1]}
+        yield result | quality(model, X_test, y_test)
 
 
-def busy_fit(run: Run, data: Path) -> Result:
+def busy_fit(run: Run, data: Path) -> Iterator[Result]:
     """A fit beside two busy processes for each thread."""
     spin = f"import os\nprint(flush=True)\nwhile os.getppid() == {os.getpid()}: sum(range(100_000))"
-    with ExitStack() as stack:
-        for _ in range(2 * THREADS):
-            rival = stack.enter_context(
-                subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE)
-            )
-            stack.callback(rival.kill)
-            rival.stdout.readline()  # it has started
-        return short_fit(run, data)
+    fits = short_fit(run, data)
+    while True:
+        with ExitStack() as stack:
+            for _ in range(2 * THREADS):
+                rival = stack.enter_context(
+                    subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE)
+                )
+                stack.callback(rival.kill)
+                rival.stdout.readline()  # it has started
+            result = next(fits)
+        yield result
 
 
-def grid_search(run: Run, data: Path) -> Result:
+def grid_search(run: Run, data: Path) -> Iterator[Result]:
     """Six fits in a process for each core, each process with the model's own threads."""
     from sklearn.model_selection import GridSearchCV
 
@@ -167,7 +189,8 @@ def grid_search(run: Run, data: Path) -> Result:
         GridSearchCV(model, grid, cv=3, n_jobs=-1, refit=False, error_score="raise").fit(X, y)
 
     search(n_estimators=2)  # starts the processes, and loads the library in them
-    return {"seconds": warm_seconds(search)}
+    while True:
+        yield {"seconds": warm_seconds(search)}
 
 
 def model_path(run: Run, data: Path) -> Path:
@@ -175,34 +198,52 @@ def model_path(run: Run, data: Path) -> Path:
     return data.with_name(f"{data.stem}-{run.model}-{run.settings['n_estimators']}.json")
 
 
-def predict(run: Run, data: Path, rows: int | None = None, method: Any = None) -> Result:
+def predictions(model: Any, action: Callable[[], Any], X: Any, y: Any) -> Iterator[Result]:
+    """Each repeat is the median of five timings of the `action`."""
+    action()
+    tested = quality(model, X, y)
+    while True:
+        yield {"seconds": statistics.median(warm_seconds(action) for _ in range(5))} | tested
+        tested = {}
+
+
+def predict(run: Run, data: Path, rows: int | None = None, method: Any = None) -> Iterator[Result]:
+    """With the trees that boostlib grew."""
     X, y = load(data)[2:]
-    model, batch = new_model(run), X[:rows]
+    model = new_model(run)
     model.load_model(model_path(run, data))
     model.set_params(n_jobs=run.settings["n_jobs"])
-    method = method or type(model).predict
-    method(model, batch)
-    times = [warm_seconds(lambda: method(model, batch)) for _ in range(5)]
-    return {"seconds": statistics.median(times)} | quality(model, X, y)
+    return predictions(model, partial(method or type(model).predict, model, X[:rows]), X, y)
 
 
-def predict_row(run: Run, data: Path) -> Result:
+def predict_row(run: Run, data: Path) -> Iterator[Result]:
     return predict(run, data, rows=1)
 
 
-def explain(run: Run, data: Path) -> Result:
+def explain(run: Run, data: Path) -> Iterator[Result]:
     return predict(run, data, rows=1000, method=contributions)
 
 
-def first_fit(run: Run, data: Path) -> Result:
+def predict_own(run: Run, data: Path, method: Any = all_rounds) -> Iterator[Result]:
+    """With trees that the library grows itself."""
+    X, y, X_test, y_test = load(data)
+    model = new_model(run, **told_of_categories(run.model, X)).fit(X, y)
+    return predictions(model, partial(method, model, X_test), X_test, y_test)
+
+
+def predict_stages(run: Run, data: Path) -> Iterator[Result]:
+    return predict_own(run, data, each_round)
+
+
+def first_fit(run: Run, data: Path) -> Iterator[Result]:
     """A fit so small that nearly all its time goes on compiling the kernels, or on loading them."""
     X, y, X_test, y_test = load(data)
     importing, model = seconds(lambda: new_model(run)), new_model(run)
     fitting = seconds(lambda: model.fit(X[:WARM_UP], y[:WARM_UP]).predict(X_test))
-    return {"seconds": fitting, "import_seconds": importing} | outcome(model, X_test, y_test)
+    yield {"seconds": fitting, "import_seconds": importing} | outcome(model, X_test, y_test)
 
 
-def ladder(run: Run, data: Path) -> Result:
+def ladder(run: Run, data: Path) -> Iterator[Result]:
     """For each of chapter 12's tasks, the time of each step."""
     from boostlib.runtime.threads import Threads
     from boostlib.workbook.ladder.tasks import tasks
@@ -216,7 +257,7 @@ def ladder(run: Run, data: Path) -> Result:
             if len(answers) > 1:
                 raise ValueError(f"The steps disagree about {task}.")
             result[task] = {name: mean_seconds(step) for name, step in steps.items()}
-    return result
+    yield result
 
 
 def mean_seconds(action: Callable[[], Any]) -> float:
@@ -227,6 +268,17 @@ def mean_seconds(action: Callable[[], Any]) -> float:
     return statistics.mean(times)
 
 
+def results(jobs: list[str]) -> list[Result]:
+    """A job is a run and its data file, as JSON. One that comes again is a repeat."""
+    tasks, found = {}, []
+    for job in jobs:
+        if job not in tasks:
+            fields, data = json.loads(job)
+            run = Run(*fields)
+            tasks[job] = globals()[run.task](run, Path(data))
+        found.append(next(tasks[job]))
+    return found
+
+
 if __name__ == "__main__":
-    jobs = [(Run(*fields), Path(data)) for fields, data in map(json.loads, sys.argv[1:])]
-    print(json.dumps([globals()[run.task](run, data) for run, data in jobs]))
+    print(json.dumps(results(sys.argv[1:])))

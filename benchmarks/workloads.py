@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from benchmarks import catalogue
 from benchmarks.job import THREADS, Run
+from benchmarks.losses import LEVEL
+from benchmarks.matching import PEERS, QUANTISED, matched, quantised
 from boostlib.experiments.adapters import CatBoost, LightGBM, XGBoost
 
 
@@ -19,19 +21,15 @@ def second_order(
     data: str, *peers: str, rounds: int, depth: int = 8, rate: float = 0.3, classes: int = 2, **more: Any
 ) -> dict[str, Run]:
     """boostlib and the named peers, set to grow trees by the same rules. No classes means regression."""
-    kind = "Classifier" if classes else "Regressor"
+    kind = "Classifier" if classes else "Ranker" if more.get("objective") == "rank:ndcg" else "Regressor"
     shared = {"n_estimators": rounds, "max_depth": depth, "n_jobs": THREADS, "random_state": 0}
     ours = shared | {"learning_rate": rate, "min_child_weight": 1, "reg_lambda": 1} | more
-    runs = {
-        "boostlib": Run("fit", data, f"boostlib.NewtonBoost{kind}", ours),
-        "XGBoost": Run("fit", data, f"xgboost.XGB{kind}", XGBoost().matched_settings(ours)),
-        "LightGBM": Run("fit", data, f"lightgbm.LGBM{kind}", LightGBM().matched_settings(ours, classes)),
-    }
-    return {name: runs[name] for name in ("boostlib", *peers)}
+    theirs = {peer: Run("fit", data, *matched(peer, kind, ours, classes)) for peer in peers}
+    return {"boostlib": Run("fit", data, f"boostlib.NewtonBoost{kind}", ours), **theirs}
 
 
-def with_task(task: str, runs: dict[str, Run]) -> dict[str, Run]:
-    return {name: run._replace(task=task) for name, run in runs.items()}
+def with_task(task: str, runs: dict[str, Run], **fields: Any) -> dict[str, Run]:
+    return {name: run._replace(task=task, **fields) for name, run in runs.items()}
 
 
 def in_cases(cases: dict[str, dict[str, Run]]) -> dict[str, Run]:
@@ -48,21 +46,48 @@ def by_case(runs: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return cases
 
 
-def on_table(table: str, **changes: Any) -> dict[str, Run]:
+def changed(runs: dict[str, Run], names: Iterable[str], **changes: Any) -> dict[str, Run]:
+    """The `runs`, with other settings for the named ones."""
+    return {
+        name: run._replace(settings=run.settings | changes) if name in names else run
+        for name, run in runs.items()
+    }
+
+
+def without(peers: list[str], workload: Workload) -> Workload:
+    runs = {label: run for label, run in workload.runs.items() if label.rpartition(": ")[2] not in peers}
+    return workload._replace(runs=runs)
+
+
+def on_table(
+    table: str, peers: Iterable[str] = PEERS, way: str | None = None, loss: str | None = None, **changes: Any
+) -> dict[str, Run]:
     settings = {"rounds": 300, "depth": 6, "rate": 0.1, "classes": 0} | changes
-    return with_task("short_fit", second_order(f"table {table}", "XGBoost", "LightGBM", **settings))
+    return with_task("short_fit", second_order(f"table {table}", *peers, **settings), way=way, loss=loss)
+
+
+def brief(table: str = "diamonds plain", peers: Iterable[str] = PEERS, **changes: Any) -> dict[str, Run]:
+    return on_table(table, peers, **{"rounds": 100} | changes)
+
+
+def short(title: str, repeats: int, cases: dict[str, dict[str, Run]]) -> Workload:
+    return Workload(title, repeats, in_cases(cases), one_process=True)
 
 
 def three_tables(title: str, variant: str = "plain", **changes: Any) -> Workload:
-    cases = {table: on_table(f"{table} {variant}", **changes) for table in TABLES}
-    return Workload(title, 3, in_cases(cases), one_process=True)
+    return short(title, 3, {table: on_table(f"{table} {variant}", **changes) for table in TABLES})
+
+
+def with_categories(data: str, *peers: str, classes: int = 0, rounds: int = 100) -> dict[str, Run]:
+    runs = second_order(data, *peers, rounds=rounds, depth=6, rate=0.1, classes=classes)
+    return with_task("short_fit", changed(runs, ["XGBoost"], **XGBoost().category_settings([])))
 
 
 def on_frame(table: str, classes: int) -> dict[str, Run]:
-    """Both libraries on a frame's categories, and boostlib on a 0/1 column for each."""
-    runs = second_order(f"frame {table}", "LightGBM", rounds=100, depth=6, rate=0.1, classes=classes)
-    runs[INDICATORS] = runs["boostlib"]._replace(data=f"frame {table} indicators")
-    return with_task("short_fit", runs)
+    """The libraries on a frame's categories, and boostlib on a 0/1 column for each."""
+    more = [] if table == "InstEval" else ["hessboost"]  # whose loss is a quarter higher there
+    runs = with_categories(f"frame {table}", "LightGBM", QUANTISED, *more, classes=classes)
+    return runs | {INDICATORS: runs["boostlib"]._replace(data=f"frame {table} indicators")}
 
 
 def untuned(data: str, is_classes: bool) -> dict[str, Run]:
@@ -84,22 +109,74 @@ def untuned_on(tables: Iterable[str]) -> dict[str, Run]:
 
 
 def best_first(table: str) -> dict[str, Run]:
-    """LightGBM's defaults, and the GBDT that grows such trees."""
+    """LightGBM's defaults, and the settings with which the others grow such trees."""
     shared = {"n_estimators": 100, "n_jobs": THREADS, "random_state": 0}
-    ours = shared | {"max_depth": None, "max_leaf_nodes": 31, "min_samples_leaf": 20}
-    return {
-        "boostlib": Run("short_fit", f"table {table} plain", "boostlib.GBDTRegressor", ours),
-        "LightGBM": Run(
-            "short_fit", f"table {table} plain", "lightgbm.LGBMRegressor", shared | LightGBM.quiet
+    alike = shared | {"learning_rate": 0.1, "max_leaves": 31, "max_depth": 30}
+    models = {
+        "boostlib": (
+            "boostlib.GBDTRegressor",
+            shared | {"max_depth": None, "max_leaf_nodes": 31, "min_samples_leaf": 20},
         ),
+        "LightGBM": ("lightgbm.LGBMRegressor", shared | LightGBM.quiet),
+        QUANTISED: ("lightgbm.LGBMRegressor", quantised(shared | LightGBM.quiet)),
+        "hessboost": (
+            "hessboost.sklearn.HessboostRegressor",
+            alike | {"grow_policy": "lossguide", "min_child_weight": 20, "reg_lambda": 0},
+        ),
+        "bonsai": (
+            "benchmarks.peers.bonsai",
+            alike | {"kind": "Regressor", "params": {"tree.lambda_l2": 0, "tree.min_child_hess": 20}},
+        ),
+    }
+    return {name: Run("short_fit", f"table {table} plain", *model) for name, model in models.items()}
+
+
+def first_order(
+    table: str, ours: dict[str, Any], peers: Iterable[str] = PEERS, **changes: Any
+) -> dict[str, Run]:
+    """GBDT with the settings `ours`. With λ = 0 the peers take its step in a leaf, but weigh splits by the Hessian."""
+    runs = brief(table, peers, reg_lambda=0, min_child_weight=0.001, **changes)
+    newton = runs["boostlib"]
+    shared = {name: newton.settings[name] for name in ("n_estimators", "max_depth", "n_jobs", "random_state")}
+    model = newton.model.replace("NewtonBoost", "GBDT")
+    return runs | {"boostlib": newton._replace(model=model, settings=shared | ours)}
+
+
+def linear(table: str) -> dict[str, Run]:
+    """100 passes of coordinate descent."""
+    ours = {
+        "booster": "gblinear",
+        "n_estimators": 100,
+        "learning_rate": 0.5,
+        "reg_lambda": 0,
+        "n_jobs": THREADS,
+    }
+    models = {
+        "boostlib": "boostlib.NewtonBoostRegressor",
+        "XGBoost": "xgboost.XGBRegressor",
+        "hessboost": "hessboost.sklearn.HessboostRegressor",
+    }
+    return {name: Run("short_fit", f"table {table}", model, ours) for name, model in models.items()}
+
+
+def single_tree(table: str) -> dict[str, Run]:
+    """Grown in full, with each library's defaults."""
+    models = {
+        "boostlib": "boostlib.DecisionTreeRegressor",
+        "scikit-learn": "sklearn.tree.DecisionTreeRegressor",
+    }
+    return {
+        name: Run("short_fit", f"table {table}", model, {"random_state": 0}) for name, model in models.items()
     }
 
 
-def first_order(table: str, rounds: int, depth: int) -> dict[str, Run]:
-    """GBDT for two classes. With λ = 0 the peers take the same step in a leaf, but weigh splits by the Hessian."""
-    runs = on_table(table, rounds=rounds, depth=depth, classes=2, reg_lambda=0, min_child_weight=0.001)
-    ours = {"n_estimators": rounds, "max_depth": depth, "n_jobs": THREADS, "random_state": 0}
-    return runs | {"boostlib": runs["boostlib"]._replace(model="boostlib.GBDTClassifier", settings=ours)}
+def predicting(runs: dict[str, Run], task: str = "predict_own") -> dict[str, Run]:
+    """The `runs`, and CatBoost with as many trees of the same depth. They are weaker, so they take longer steps."""
+    ours = runs["boostlib"]
+    shared = {name: ours.settings[name] for name in ("n_estimators", "max_depth", "random_state")}
+    settings = shared | {"learning_rate": 0.3, CatBoost.threads: THREADS} | CatBoost.quiet
+    catboost = ours._replace(model="catboost.CatBoostRegressor", settings=settings)
+    return with_task(task, runs | {"CatBoost": catboost})
 
 
 def threaded(task: str, table: str, rounds: int, n_jobs: int = THREADS) -> dict[str, Run]:
@@ -135,20 +212,60 @@ INDICATORS = "boostlib, 0/1 columns"
 FRAMES = {"wa_churn": 2, "credit_data": 2, "hpc_data": 4, "HI": 2}  # with their numbers of classes
 FRAMES |= {"ames": 0, "diamonds": 0, "hotel_rates": 0, "InstEval": 0}
 TABLES = ("ames", "diamonds", "flights")
+NO_BONSAI = tuple(peer for peer in PEERS if peer != "bonsai")  # where it lacks the feature
+LIKE_XGBOOST = ("XGBoost", "hessboost")
+SMALL = {"iris": 3, "wine": 3, "diabetes": 0, "breast_cancer": 2, "concrete": 0, "OJ": 2, "digits": 10}
 
-_DENSE = second_order("dense", "LightGBM", "XGBoost", rounds=100, rate=0.1)
+_DENSE = second_order("dense", *PEERS, rounds=100, rate=0.1)
 _FIRST = second_order("small_dense", rounds=2)["boostlib"]._replace(task="first_fit")
 _DIAMONDS = second_order("table diamonds plain", "XGBoost", rounds=300, depth=6, rate=0.1, classes=0)
 
 # Keep these out of any tuning: they tell whether a gain on the three tables holds elsewhere.
 _UNSEEN = {
     "pbc": on_table("pbc", rounds=200, depth=3, classes=3),
-    "pd_speech": on_table("pd_speech", rounds=100, depth=4, classes=2, colsample_bynode=0.3),
+    "pd_speech": on_table("pd_speech", NO_BONSAI, rounds=100, depth=4, classes=2, colsample_bynode=0.3),
     "loans": on_table("loans_full_schema", rounds=50, depth=10),
     "gss_wages": on_table("gss_wages", rounds=200, depth=8, max_bin=32),
-    "Fertility": first_order("Fertility", rounds=100, depth=4),
+    "Fertility": first_order("Fertility", {}, depth=4, classes=2),
 }
-_SMALL = {
+_MAE = {"objective": "reg:absoluteerror", "loss": "mae"}
+_QUANTILE = brief(objective="reg:quantileerror", quantile_alpha=LEVEL, loss="pinball")
+_HUBER = first_order("diamonds plain", {"loss": "huber"}, objective="reg:pseudohubererror", loss="mae")
+_LOSSES = {
+    "Absolute": brief(**_MAE),
+    "Quantile": changed(_QUANTILE, ["hessboost"], learning_rate=0.2),  # at 0.1 it is far from our loss
+    "Poisson": brief("rwm5yr", objective="count:poisson", loss="poisson"),
+    "Ranking": brief("gss_wages grades", NO_BONSAI, objective="rank:ndcg", way="in_queries", loss="ndcg"),
+    "GBDT, absolute": first_order("diamonds plain", {"loss": "absolute_error"}, **_MAE),
+    "GBDT, Huber": changed(
+        _HUBER, LIKE_XGBOOST, base_score=7.8
+    ),  # the mean. From their own start they diverge.
+}
+_WATCHED = {
+    "RMSE": brief(way="watched"),
+    "Log loss": brief("diamonds binary", way="watched", classes=2),
+    "AUC": brief("diamonds binary", NO_BONSAI, way="watched", classes=2, eval_metric="auc"),
+    "Four classes": brief("diamonds multiclass", way="watched", classes=4, rounds=40),
+}
+_WAYS = {
+    "Weights": brief(way="weighted"),
+    "Continuing": brief(way="continued"),
+    "Calibration": brief("diamonds binary", way="calibrated", classes=2),
+    "Thousands of categories": with_categories("frame InstEval codes all", *NO_BONSAI),
+    "1,000 stumps": brief(rounds=1000, depth=1),
+    "`approx`": brief(peers=LIKE_XGBOOST, tree_method="approx"),
+    "`approx`, two classes": brief("diamonds binary", LIKE_XGBOOST, tree_method="approx", classes=2),
+    "`gblinear`": linear("diamonds plain"),
+    "One small tree": single_tree("diabetes"),
+    "One large tree": single_tree("diamonds plain"),
+}
+_PREDICTING = {
+    "Numbers": predicting(on_table("diamonds plain", ["XGBoost"])),
+    "Missing values": predicting(on_table("diamonds missing", ["XGBoost"])),
+    "Categories": predicting(with_categories("frame diamonds codes all", "XGBoost", rounds=300)),
+    "After each round": predicting(on_table("diamonds plain", ["bonsai"]), "predict_stages"),
+}
+_THREADS = {
     "320 rows of ames": threaded("short_fit", "ames few", 300),
     "ames": threaded("short_fit", "ames plain", 300),
 }
@@ -164,16 +281,14 @@ WORKLOADS = {
     "multiclass": three_tables("Four classes", "multiclass", classes=4, rounds=75),
     "missing": three_tables("Missing values", "missing"),
     "sampled": three_tables("Sampled", subsample=0.8, colsample_bytree=0.8, min_samples_leaf=20),
-    "leaves": Workload(
-        "31 leaves", 3, in_cases({table: best_first(table) for table in TABLES}), one_process=True
-    ),
-    "unseen": Workload("Other tables", 3, in_cases(_UNSEEN), one_process=True),
-    "categories": Workload(
-        "Categories",
-        5,
-        in_cases({table: on_frame(table, K) for table, K in FRAMES.items()}),
-        one_process=True,
-    ),
+    "leaves": short("31 leaves", 3, {table: best_first(table) for table in TABLES}),
+    "unseen": short("Other tables", 3, _UNSEEN),
+    "small": short("Few rows", 5, {table: brief(table, classes=K) for table, K in SMALL.items()}),
+    "categories": short("Categories", 5, {table: on_frame(table, K) for table, K in FRAMES.items()}),
+    "losses": short("Other losses", 3, _LOSSES),
+    "watched": short("With an `eval_set`", 3, _WATCHED),
+    "ways": short("Other ways to train", 3, _WAYS),
+    "predict-own": short("Predicting", 3, _PREDICTING),
     "auto": Workload("Eight with categories", 2, untuned_on(catalogue.EIGHT), one_process=True),
     "auto-developed": Workload("Used in its design", 1, untuned_on(catalogue.DEVELOPED), one_process=True),
     "auto-unseen": Workload("Not used in its design", 1, untuned_on(catalogue.UNSEEN), one_process=True),
@@ -183,8 +298,8 @@ WORKLOADS = {
         untuned_on(catalogue.LARGE) | in_cases({"dense": untuned("dense", True)}),
         one_process=True,
     ),
-    "threads": Workload("Small tables", 5, in_cases(_SMALL), one_process=True),
-    "crowded": Workload("Crowded cores", 3, in_cases(_CROWDED), one_process=True),
+    "threads": short("Small tables", 5, _THREADS),
+    "crowded": short("Crowded cores", 3, _CROWDED),
     "predict-table": Workload(
         "Predicting 10,788 diamonds", 5, with_task("predict", _DIAMONDS), one_process=True
     ),
