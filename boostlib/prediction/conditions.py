@@ -13,22 +13,23 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.prediction.predictor import GREATEST, key_of
-from boostlib.runtime.instructions import either, local_array
+from boostlib.runtime.instructions import local_array, use_widest_vectors
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
-from boostlib.runtime.wide import WIDTH, load, spread, store
+from boostlib.runtime.views import aligned
+from boostlib.runtime.wide import WIDTH, how_many_below, load, spread, store
 
 BYTES = 8 * WIDTH  # of a mask. Row i has bit i // BYTES of byte i % BYTES.
 BLOCK = 8 * BYTES  # rows
-GROUP = 8  # values whose searches the processor overlaps
 
 
 class Conditions(Struct):
     """The masks are those of the cuts, the empty one, and one for each set. A mask's *place* is its first word."""
 
     features: Array
-    first_cut: Array  # of each feature
-    cuts: Array  # as keys. Those of a feature rise from −∞ to +∞.
+    first_cut: Array  # of each feature. Its cuts rise from −∞ to +∞.
+    keys: Array  # of the cuts, as a search tree for each feature
+    levels: Array  # (levels, features): where each level starts in `keys`, or −1 above the root
     terms: Array  # (terms, 2): the places of a cut's mask, and of the set that it belongs to
 
     def __init__(self, splits: Array, sets: Array) -> None:
@@ -42,9 +43,10 @@ class Conditions(Struct):
             np.concatenate([feature, feature[is_set][owner], self.features, self.features]),
             np.concatenate([np.where(is_set, np.inf, splits["threshold"]), change, -ends, ends]),
         )
-        self.cuts, empty = key_of(cuts), len(cuts)
+        empty = len(cuts)
         starts = np.searchsorted(of_cut, np.arange(feature.max(initial=0) + 2))
         self.first_cut = np.append(starts[self.features], empty)
+        self.keys, self.levels = _search_trees(key_of(cuts), np.diff(self.first_cut))
         self.terms = WIDTH * np.column_stack([number[len(splits) :][: len(owner)], empty + 1 + owner])
         self.count = empty + 1 + int(is_set.sum())
         missing = np.where(splits["missing_left"], starts[feature + 1] - 1, empty)
@@ -64,28 +66,40 @@ class Conditions(Struct):
                 above = above | load(masks, WIDTH * (stop - 1 - i))
                 store(masks, WIDTH * (stop - 1 - i), above)
         running = spread(0)
-        store(masks, WIDTH * len(self.cuts), running)
+        store(masks, WIDTH * self.first_cut[len(self.features)], running)
         for term in range(len(self.terms)):
             running = running ^ load(masks, self.terms[term, 0])
             store(masks, self.terms[term, 1], running)
 
     @inline
     def _mark_highest_cuts(self, X: Array, column: int, first: int, count: int, as_bytes: Array) -> None:
-        """Set each row's bit in the mask of the highest cut below its value, which a binary search finds."""
-        keys, at, feature = local_array(GROUP), local_array(GROUP), np.uint64(self.features[column])
-        for row in range(0, count, GROUP):
-            for i in range(GROUP):
-                x = np.float64(X[np.uint64(first + min(row + i, count - 1)), feature])
-                keys[i] = either(x != x, GREATEST, key_of(x))
-                at[i] = self.first_cut[column]
-            size = self.first_cut[column + 1] - self.first_cut[column]
-            while size > 1:
-                half = size >> 1
-                for i in range(GROUP):
-                    at[i] = either(self.cuts[at[i] + half] < keys[i], at[i] + half, at[i])
-                size -= half
-            for i in range(GROUP):
-                as_bytes[BYTES * at[i] + row % BYTES + i] |= 1 << (row // BYTES)
+        """Set each row's bit in the mask of the highest cut below its value."""
+        use_widest_vectors()
+        keys, at, feature = local_array(BLOCK), local_array(BLOCK), np.uint64(self.features[column])
+        for i in range(count):
+            x = np.float64(X[np.uint64(first + i), feature])
+            keys[i], at[i] = GREATEST if x != x else key_of(x), 0
+        for level in range(len(self.levels)):
+            if self.levels[level, column] >= 0:
+                cuts = self.keys[self.levels[level, column] :]
+                for i in range(count):
+                    at[i] = WIDTH * at[i] + how_many_below(load(cuts, WIDTH * at[i]), keys[i]) - 1
+        own = as_bytes[BYTES * self.first_cut[column] :]
+        for bit in range(8):
+            for i in range(min(BYTES, count - BYTES * bit)):
+                own[BYTES * at[BYTES * bit + i] + i] |= 1 << bit
+
+
+def _search_trees(keys: Array, counts: Array) -> tuple[Array, Array]:
+    """Arrange the features' keys in nodes of eight. Each level has the first keys of the nodes in the next."""
+    parts, levels, size = [], [], 0
+    while not parts or counts.max(initial=0) > 1:
+        padding = -counts % WIDTH
+        parts.append(np.insert(keys, np.repeat(np.cumsum(counts), padding), GREATEST))
+        padded = counts + padding
+        levels.append(np.where(counts > 1, size + np.cumsum(padded) - padded, -1))
+        keys, counts, size = parts[-1][::WIDTH], padded // WIDTH, size + len(parts[-1])
+    return np.concatenate(parts, out=aligned(size)), np.array(levels[::-1])
 
 
 def _distinct(features: Array, cuts: Floats) -> tuple[Array, Floats, Any]:

@@ -23,7 +23,7 @@ from boostlib.trees.walk import check_width
 MOST_LEAVES = 256  # so that a leaf's number is a byte
 BATCH = 16  # trees whose values are added while the sums stay in registers
 LOWEST_BITS = 0x0101010101010101  # of a word's bytes
-TASK_WORK = 250_000
+TASK_WORK = 100_000
 
 
 @jitable
@@ -47,7 +47,7 @@ def _span_leaves(left: Array, low: Array, count: Array) -> None:
 def work_with_masks(trees: PackedTrees, features: int) -> tuple[float, float]:
     """About how many nanoseconds trees on so many features take for each block, and for each row."""
     of_block = len(trees.nodes) + 10 * len(trees.sets) + 20 * len(trees)
-    return of_block, 4 * features + 0.2 * len(trees) * trees.value.shape[1]
+    return of_block, 2.5 * features + 0.2 * len(trees) * trees.value.shape[1]
 
 
 class Workspace(Struct):

@@ -66,6 +66,13 @@ def look_up(context: Any, builder: Any, table: Any, places: Any, i: Any) -> Any:
     return _vector_of(builder, [builder.load(address) for address in addresses])
 
 
+@instruction(types.int64, WIDE, INTEGER)
+def how_many_below(context: Any, builder: Any, words: Any, limit: Any) -> Any:
+    """How many of the eight words are below the limit."""
+    are_below = builder.icmp_signed("<", words, _vector_of(builder, [limit] * WIDTH))
+    return builder.zext(builder.ctpop(builder.bitcast(are_below, ir.IntType(WIDTH))), WORD)
+
+
 def _define(function: Any, name: str, dtype: Any) -> None:
     """Let an operator on eight numbers of this type emit LLVM's instruction `name`."""
 
