@@ -76,7 +76,7 @@ class BinMapper(Struct):
             return np.where(_is_among(chosen, categorical), n, max_bin or n)
 
         def by_counting(chosen: slice) -> tuple[Array, Bins]:
-            few, values = tally.tally(X, columns[chosen], w)  # type: ignore[arg-type]
+            few, values = tally.tally(X, columns[chosen], w)
             return few, _bins(few, values, limits(few), w is not None, is_sparse)
 
         def by_sorting(chosen: Array) -> Bins:
@@ -115,7 +115,8 @@ def _joined(parts: list[Bins]) -> Bins:
     if (bins.columns[:-1] < bins.columns[1:]).all():
         return bins
     order, slots = bins.columns.argsort(), bins.columns.repeat(bins.sizes).argsort(kind="stable")
-    return Bins(*(by_column[order] for by_column in bins[:4]), bins.low[slots], bins.high[slots])
+    columns, sizes, has_missing, default = (by_column[order] for by_column in bins[:4])
+    return Bins(columns, sizes, has_missing, default, bins.low[slots], bins.high[slots])
 
 
 def _bins(columns: Array, values: Distinct, limits: Array, is_weighted: bool, is_sparse: bool) -> Bins:

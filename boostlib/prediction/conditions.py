@@ -92,7 +92,8 @@ class Conditions(Struct):
 
 def _search_trees(keys: Array, counts: Array) -> tuple[Array, Array]:
     """Arrange the features' keys in nodes of eight. Each level has the first keys of the nodes in the next."""
-    parts, levels, size = [], [], 0
+    parts: list[Array] = []
+    levels, size = [], 0
     while not parts or counts.max(initial=0) > 1:
         padding = -counts % WIDTH
         parts.append(np.insert(keys, np.repeat(np.cumsum(counts), padding), GREATEST))

@@ -74,9 +74,8 @@ def _item(_: Any, kind: Any, index: Any) -> Any:
         return None
     if not 0 <= (i := index.literal_value) < len(kind):
         return None
-    return types.unliteral(tuple(kind)[i])(kind, index), lambda _, builder, __, args: member_of(
-        builder, args[0], i
-    )
+    item = types.unliteral(kind[i])  # type: ignore[index]
+    return item(kind, index), lambda _, builder, __, args: member_of(builder, args[0], i)
 
 
 @_shortcut(range)
