@@ -35,23 +35,23 @@ class RunningMedian:
 
 @jitable
 def _push(heap: Array, size: int, key: float, vote: float) -> None:
-    while size > 0 and heap[(size - 1) // 2]["key"] < key:
+    while size > 0 and heap[(size - 1) // 2].key < key:
         heap[size] = heap[(size - 1) // 2]
         size = (size - 1) // 2
-    heap[size]["key"] = key
-    heap[size]["vote"] = vote
+    heap[size].key = key
+    heap[size].vote = vote
 
 
 @jitable
 def _pop(heap: Array, size: int) -> tuple[float, float]:
     """Remove the entry with the greatest key."""
-    top = heap[0]["key"], heap[0]["vote"]
+    top = heap[0].key, heap[0].vote
     last, hole = size - 1, 0
     while 2 * hole + 1 < last:
         child = 2 * hole + 1
-        if child + 1 < last and heap[child + 1]["key"] > heap[child]["key"]:
+        if child + 1 < last and heap[child + 1].key > heap[child].key:
             child += 1
-        if heap[child]["key"] <= heap[last]["key"]:
+        if heap[child].key <= heap[last].key:
             break
         heap[hole] = heap[child]
         hole = child
@@ -65,7 +65,7 @@ def _insert(
 ) -> None:
     for i in range(len(entries)):
         lower, upper = entries[i], entries[i, ::-1]
-        if count == 0 or predictions[i] <= lower[0]["key"]:
+        if count == 0 or predictions[i] <= lower[0].key:
             _push(lower, sizes[i], predictions[i], vote)
             sizes[i] += 1
             votes[i] += vote
@@ -76,7 +76,7 @@ def _insert(
             _push(lower, sizes[i], -key, moved)
             sizes[i] += 1
             votes[i] += moved
-        while sizes[i] > 1 and votes[i] - lower[0]["vote"] >= half:
+        while sizes[i] > 1 and votes[i] - lower[0].vote >= half:
             key, moved = _pop(lower, sizes[i])
             _push(upper, count + 1 - sizes[i], -key, moved)
             sizes[i] -= 1
