@@ -1,19 +1,17 @@
 """The splits of many trees as *conditions*, each of which is tested only once on a block of rows.
 
 A condition's result is a *mask*, with a bit for each row of the block. Most conditions are "x is above a cut, or
-missing". The rows that go right at any split are then the exclusive or of two masks:
-
-- at a threshold: those of the threshold, and of the cut +∞ if missing values go left, or else the empty mask;
-- at a set of categories: two neighbours in a running exclusive or, over the cuts at which the side changes.
+missing". The rows that go right at a threshold are the exclusive or of two masks: that of the threshold, and that
+of the missing values if those go left. For a set of categories, take the cuts at which the codes change sides.
 """
 
 from typing import Any
 
 import numpy as np
 
-from boostlib.arrays import Array, Floats
-from boostlib.prediction.predictor import GREATEST, key_of
-from boostlib.runtime.instructions import local_array, use_widest_vectors
+from boostlib.arrays import Array
+from boostlib.prediction.predictor import GREATEST, LEAST, key_of
+from boostlib.runtime.instructions import local_array, lowest_set_bit, use_widest_vectors
 from boostlib.runtime.methods import inline
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.views import aligned
@@ -24,35 +22,44 @@ BLOCK = 8 * BYTES  # rows
 
 
 class Conditions(Struct):
-    """The masks are those of the cuts, the empty one, and one for each set. A mask's *place* is its first word."""
+    """The masks are those of the cuts, the empty one, and one for each set. A mask's *place* is its first word.
 
-    features: Array
-    first_cut: Array  # of each feature. Its cuts rise from −∞ to +∞.
-    keys: Array  # of the cuts, as a search tree for each feature
-    levels: Array  # (levels, features): where each level starts in `keys`, or −1 above the root
-    terms: Array  # (terms, 2): the places of a cut's mask, and of the set that it belongs to
+    A feature has one *column* of cuts for its thresholds, and one for its sets, with a cut just below each code.
+    Every value is above a column's first cut, and only missing values are above its last.
+    """
+
+    features: Array  # of each column
+    first_cut: Array
+    keys: Array  # of the cuts, as a search tree for each column
+    levels: Array  # (levels, columns): where each level starts in `keys`, or −1 above the root
+    pairs: Array  # (splits, 2): the places of two masks
+    sets: Array
+    set_starts: Array
+    zero_cuts: Array  # for each set, the cut below the code 0
 
     def __init__(self, splits: Array, sets: Array) -> None:
-        """`pairs` gets the places of the two masks for each of the `splits`, which are packed nodes."""
-        feature, words = splits["feature"], splits["words"]
-        is_set = words > 0
-        owner, change = _changes(sets, words[is_set])
-        self.features = np.flatnonzero(np.bincount(feature))
-        ends = np.full(len(self.features), np.inf)
+        """The `splits` are packed nodes."""
+        is_set = splits["words"] > 0
+        columns, column = np.unique(2 * splits["feature"] + is_set, return_inverse=True)
+        self.features, every = columns // 2, np.arange(len(columns))
+        self.sets, self.set_starts = sets, np.append(0, np.cumsum(splits["words"][is_set]))
+        of_code, codes = _codes(sets, self.set_starts, column[is_set], len(columns))
+        given = np.where(is_set, LEAST, key_of(splits["threshold"]))
         of_cut, cuts, number = _distinct(
-            np.concatenate([feature, feature[is_set][owner], self.features, self.features]),
-            np.concatenate([np.where(is_set, np.inf, splits["threshold"]), change, -ends, ends]),
+            np.concatenate([column, of_code, every, every]),
+            np.concatenate([given, key_of(1.0 * codes) - 1, np.repeat([LEAST, GREATEST - 1], len(every))]),
         )
-        empty = len(cuts)
-        starts = np.searchsorted(of_cut, np.arange(feature.max(initial=0) + 2))
-        self.first_cut = np.append(starts[self.features], empty)
-        self.keys, self.levels = _search_trees(key_of(cuts), np.diff(self.first_cut))
-        self.terms = WIDTH * np.column_stack([number[len(splits) :][: len(owner)], empty + 1 + owner])
-        self.count = empty + 1 + int(is_set.sum())
-        missing = np.where(splits["missing_left"], starts[feature + 1] - 1, empty)
-        self.pairs = WIDTH * number[: len(splits)], WIDTH * missing
-        self.pairs[0][is_set] = WIDTH * np.arange(empty + 1, self.count)
-        self.pairs[1][is_set] = WIDTH * np.arange(empty, self.count - 1)
+        self.first_cut = np.searchsorted(of_cut, np.arange(len(columns) + 1))
+        self.keys, self.levels = _search_trees(cuts, np.diff(self.first_cut))
+        self.zero_cuts = self.first_cut[column[is_set]] + 1
+        empty, self.count = len(cuts), len(cuts) + 1 + len(self.zero_cuts)
+        own = np.where(is_set, empty + np.cumsum(is_set), number[: len(splits)])
+        missing = np.where(splits["missing_left"] & ~is_set, self.first_cut[column + 1] - 1, empty)
+        self.pairs = WIDTH * np.column_stack([own, missing]).astype(np.uint32)
+
+    @inline
+    def going_right(self, split: int, masks: Array) -> Any:
+        return load(masks, self.pairs[split, 0]) ^ load(masks, self.pairs[split, 1])
 
     def test(self, X: Array, first: int, count: int, masks: Array, as_bytes: Array) -> None:
         """Fill the `masks`, whose memory is also given `as_bytes`, for `count` rows of X from the `first` on."""
@@ -65,11 +72,22 @@ class Conditions(Struct):
             for i in range(stop - start):  # a row that is above a cut is above all lower ones
                 above = above | load(masks, WIDTH * (stop - 1 - i))
                 store(masks, WIDTH * (stop - 1 - i), above)
-        running = spread(0)
-        store(masks, WIDTH * self.first_cut[len(self.features)], running)
-        for term in range(len(self.terms)):
-            running = running ^ load(masks, self.terms[term, 0])
-            store(masks, self.terms[term, 1], running)
+        empty = self.first_cut[len(self.features)]
+        store(masks, WIDTH * empty, spread(0))
+        for s in range(len(self.zero_cuts)):
+            store(masks, WIDTH * (empty + 1 + s), self._outside_set(s, masks))
+
+    @inline
+    def _outside_set(self, s: int, masks: Array) -> Any:
+        """All rows start outside. At each code whose bit differs from the last one's, those from it on change sides."""
+        outside, cut, last_bit = spread(-1), self.zero_cuts[s], 0
+        for i in range(self.set_starts[s], self.set_starts[s + 1]):
+            changes = self.sets[i] ^ (self.sets[i] << 1 | last_bit)
+            while changes:
+                outside = outside ^ load(masks, WIDTH * (cut + lowest_set_bit(changes)))
+                changes &= changes - 1
+            cut, last_bit = cut + 64, self.sets[i] >> 63 & 1
+        return outside ^ load(masks, WIDTH * cut) if last_bit else outside
 
     @inline
     def _mark_highest_cuts(self, X: Array, column: int, first: int, count: int, as_bytes: Array) -> None:
@@ -91,7 +109,7 @@ class Conditions(Struct):
 
 
 def _search_trees(keys: Array, counts: Array) -> tuple[Array, Array]:
-    """Arrange the features' keys in nodes of eight. Each level has the first keys of the nodes in the next."""
+    """Arrange the columns' keys in nodes of eight. Each level has the first keys of the nodes in the next."""
     parts: list[Array] = []
     levels, size = [], 0
     while not parts or counts.max(initial=0) > 1:
@@ -103,19 +121,17 @@ def _search_trees(keys: Array, counts: Array) -> tuple[Array, Array]:
     return np.concatenate(parts, out=aligned(size)), np.array(levels[::-1])
 
 
-def _distinct(features: Array, cuts: Floats) -> tuple[Array, Floats, Any]:
-    """The distinct pairs of a feature and a cut in rising order, and each given pair's number among them."""
+def _distinct(columns: Array, cuts: Array) -> tuple[Array, Array, Array]:
+    """The distinct pairs of a column and a cut in rising order, and each given pair's number among them."""
     values, rank = np.unique(cuts, return_inverse=True)
-    pairs, number = np.unique(features * len(values) + rank, return_inverse=True)
+    pairs, number = np.unique(columns * len(values) + rank, return_inverse=True)
     return pairs // len(values), values[pairs % len(values)], number
 
 
-def _changes(sets: Array, words: Array) -> tuple[Array, Floats]:
-    """The cuts at which sets of so many `words` change sides, and the set of each. At −∞ all turn right."""
-    ends = np.cumsum(words + 1)  # with an empty word after each
-    bits = np.unpackbits(np.insert(sets, np.cumsum(words), 0).astype("<i8").view(np.uint8), bitorder="little")
-    changes, starts = np.flatnonzero(np.diff(bits, prepend=np.uint8(0))), 64 * (ends - words - 1)
-    owner = np.searchsorted(starts, changes, "right") - 1
-    cuts = np.nextafter((changes - starts[owner]).astype(float), -np.inf)
-    firsts = np.searchsorted(changes, starts)
-    return np.insert(owner, firsts, np.arange(len(words))), np.insert(cuts, firsts, -np.inf)
+def _codes(sets: Array, starts: Array, column: Array, columns: int) -> tuple[Array, Array]:
+    """Pairs of a column and a code: from 0 to the first code beyond all its sets. Set s is on column[s]."""
+    last_bits = np.frexp(sets[starts[1:] - 1].view(np.uint64))[1]
+    counts = np.zeros(columns, np.int64)
+    np.maximum.at(counts, column, 64 * (np.diff(starts) - 1) + last_bits + 1)
+    owner = np.repeat(np.arange(columns), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]

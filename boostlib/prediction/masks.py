@@ -46,7 +46,12 @@ def _span_leaves(left: Array, low: Array, count: Array) -> None:
 
 def work_with_masks(trees: PackedTrees, features: int) -> tuple[float, float]:
     """About how many nanoseconds trees on so many features take for each block, and for each row."""
-    of_block = len(trees.nodes) + 10 * len(trees.sets) + 20 * len(trees)
+    of_block = len(trees.nodes) + 20 * len(trees)
+    if len(trees.sets):  # each code of a feature's widest set has a mask
+        feature, words = trees.nodes["feature"], trees.nodes["words"]
+        widest = np.zeros(feature.max() + 1, np.int64)
+        np.maximum.at(widest, feature[words > 0], words[words > 0])
+        of_block += 10 * len(trees.sets) + 100 * int(widest.sum())
     return of_block, 2.5 * features + 0.2 * len(trees) * trees.value.shape[1]
 
 
@@ -71,7 +76,7 @@ class Workspace(Struct):
 
 class MaskPredictor(Struct):
     conditions: Conditions
-    splits: Array  # (splits, 5): the places of its two conditions, and in `beyond` of low, middle and high
+    bounds: Array  # (splits, 3): the places in `beyond` of low, middle and high
     first_leaf: Array  # of each tree
     value: Floats  # (outputs, leaves)
 
@@ -83,8 +88,7 @@ class MaskPredictor(Struct):
         _span_leaves(left, low, count)
         self.conditions = Conditions(trees.nodes.take(splits), trees.sets)
         bounds = low[splits], low[left[splits] + 1], (low + count)[splits]
-        columns = [*vars(self.conditions).pop("pairs"), *(WIDTH * bound for bound in bounds)]
-        self.splits = np.stack(columns, axis=1, dtype=np.uint32, casting="unsafe")
+        self.bounds = WIDTH * np.column_stack(bounds).astype(np.uint32)
         self.first_leaf = np.append(0, np.cumsum((sizes + 1) // 2))
         self.value = np.empty((trees.value.shape[1], len(leaves)))
         self.value.T[low[leaves] + np.repeat(self.first_leaf[:-1], (sizes + 1) // 2)] = trees.value[leaves]
@@ -140,12 +144,12 @@ class MaskPredictor(Struct):
     @inline
     def _split(self, t: int, space: Workspace) -> int:
         """Fill `beyond` for tree t, and return its number of leaves."""
-        masks, beyond, leaves = space.masks, space.beyond, self.first_leaf[t + 1] - self.first_leaf[t]
+        beyond, leaves = space.beyond, self.first_leaf[t + 1] - self.first_leaf[t]
         store(beyond, WIDTH * leaves, spread(0))
         for s in range(self.first_leaf[t] - t, self.first_leaf[t + 1] - t - 1):
-            split = self.splits[s]
-            goes_right = load(masks, split[0]) ^ load(masks, split[1])
-            store(beyond, split[3], beyond_middle(goes_right, load(beyond, split[2]), load(beyond, split[4])))
+            low, middle, high = self.bounds[s, 0], self.bounds[s, 1], self.bounds[s, 2]
+            goes_right = self.conditions.going_right(s, space.masks)
+            store(beyond, middle, beyond_middle(goes_right, load(beyond, low), load(beyond, high)))
         return leaves
 
     @inline

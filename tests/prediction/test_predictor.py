@@ -1,6 +1,7 @@
 """The predictors and walkers against a walk in plain Python."""
 
 import pickle
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -113,6 +114,67 @@ def test_masks_serve_many_rows_while_a_leaf_fits_in_a_byte(splits, has_masks):
     forest.add_to(F, X, Threads())
     assert_array_equal(F, want)
     assert ("_masks" in vars(forest), "_predictor" in vars(forest)) == (has_masks, not has_masks)
+
+
+def stump(threshold=0.0, missing_left=False, codes=()):
+    """A split of column 0, at the threshold or else on the set of `codes`. It gives 1 to the rows that go right."""
+    bits = sum(1 << int(code) for code in codes)
+    sets = np.frombuffer(bits.to_bytes(-(-bits.bit_length() // 64) * 8, "little"), "<i8")
+    splits = map(np.array, ([0, -1, -1], [threshold, 0, 0], [1, -1, -1], [missing_left, False, False]))
+    starts = np.array([0, *[len(sets)] * 3] if bits else [], int)
+    return Tree(*splits, np.array([[0.0], [0], [1]]), np.ones(3), np.ones(3), sets, starts)
+
+
+def sides_by_masks(stumps, x):
+    F = np.zeros((len(x), len(stumps)))
+    masks.MaskPredictor(PackedTrees.of(stumps)).add_to(F, x[:, None], Threads())
+    return F
+
+
+@pytest.mark.parametrize(
+    "cuts", [1, 6, 7, 62, 63, 510, 511]
+)  # with the two ends, they just fill a level or not
+@pytest.mark.parametrize("n", [511, 512, 513])
+def test_the_search_tree_of_a_column_finds_every_cut(cuts, n):
+    rng = np.random.default_rng(0)
+    thresholds, missing_left = rng.normal(size=cuts), rng.random(cuts) < 0.5
+    x = rng.choice([*thresholds, *np.nextafter(thresholds, 9)], n)
+    x[-3:] = np.nan, -9, 9
+    want = np.where(np.isnan(x[:, None]), ~missing_left, x[:, None] > thresholds)
+    assert_array_equal(sides_by_masks(list(map(stump, thresholds, missing_left)), x), want)
+
+
+def test_masks_place_infinite_values_and_thresholds():
+    x = np.array([-np.inf, -ALL_PRESENT, 0, ALL_PRESENT, np.inf])
+    assert_array_equal(sides_by_masks([stump(threshold, True) for threshold in x], x), x[:, None] > x)
+
+
+SETS = [[0], [62], [63], [64], [63, 64], range(64), range(1, 128), range(0, 1000, 2), [5, 4095]]
+
+
+@pytest.mark.parametrize("sets", [SETS, *([codes] for codes in SETS)])
+def test_masks_send_a_set_left_and_all_else_right_beside_a_threshold_on_its_column(sets):
+    x = np.array([np.nan, -1, *range(4200), 1e300])
+    want = [x > 63.5, *(~np.isin(x, codes) for codes in sets)]
+    stumps = [stump(63.5, True), *(stump(codes=codes) for codes in sets)]
+    assert_array_equal(sides_by_masks(stumps, x).T, want)
+
+
+def test_the_memory_for_masks_does_not_grow_with_the_members_of_sets():
+    trees = PackedTrees.of([stump(codes=range(0, 1000, 2))] * 1000)
+    masks.MaskPredictor(trees)  # compiles
+    tracemalloc.start()
+    masks.MaskPredictor(trees)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 5 * (trees.nodes.nbytes + trees.sets.nbytes)
+
+
+def test_a_set_among_very_many_categories_gets_no_masks():
+    rng = np.random.default_rng(0)
+    trees = [random_tree(rng, 1, sizes=[30]) for _ in range(100)]
+    assert Forest([*trees, stump(codes=[9])])._rows_for_masks < np.inf
+    assert Forest([*trees, stump(codes=[100_000])])._rows_for_masks == np.inf
 
 
 def test_a_team_walks_appended_rounds_and_refuses_too_few_columns():
