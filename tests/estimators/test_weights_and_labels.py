@@ -20,6 +20,7 @@ from boostlib import (
     NewtonBoostRegressor,
 )
 from boostlib.datasets.examples import toy
+from boostlib.estimators import validation
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -204,3 +205,26 @@ def test_a_very_rare_class_does_not_wreck_the_model(model, common_classes):
     prior = np.tile(np.unique(y, return_counts=True)[1] / 5000, (5000, 1))
     assert log_loss(y, model.predict_proba(X)) < log_loss(y, prior)
     assert np.mean(model.predict(X) != y) < 0.01
+
+
+def test_a_metric_of_the_users_own_can_multiply_the_labels():
+    def positives(labels, _):
+        return labels @ labels
+
+    rows, labels = np.arange(600.0)[:, None], np.arange(600) % 2
+    model = NewtonBoostClassifier(n_estimators=1, eval_metric=positives)
+    model.fit(rows, labels, eval_set=[(rows, labels)])
+    assert model.evals_result_["validation_0"]["positives"] == [300]
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.float32, str, object])
+@pytest.mark.parametrize("common", [2, 15, 17])
+def test_a_label_in_one_row_of_many_is_a_class(kind, common):
+    labels = np.random.default_rng(0).integers(1, common + 1, 5000)
+    labels[1] = 0  # between the rows that are sampled
+    labels = labels.astype(kind)
+    classes, positions = np.unique(labels, return_inverse=True)
+    assert_array_equal(validation.read_classes(labels), classes)
+    assert_array_equal(validation.encode_labels(labels, classes), positions)
+    with pytest.raises(ValueError, match="0"):
+        validation.encode_labels(labels, classes[1:])
