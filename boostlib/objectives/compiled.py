@@ -19,7 +19,7 @@ TILE = 512  # rows whose scores stay in the cache from one loop over the classes
 class DerivativePass(Struct):
     team: Team
     y: Array
-    F: Floats
+    F: Floats  # (K, n), like g and h
     g: Floats
     h: Floats
 
@@ -29,29 +29,24 @@ class DerivativePass(Struct):
         """Copy the loss's parameters, so that its `derivatives` finds them on this struct."""
         for name, value in vars(loss).items():
             setattr(self, name, value)
-        self.threads = threads
-        self.team = threads.team(10 * len(y))
-        self.y = np.ascontiguousarray(y)
-        self.g = np.empty(len(y))
-        self.h = np.empty(len(y) if self.writes_hessian else 0)
-        self.columns = (
-            self.g[:, None],
-            self.h[:, None] if self.writes_hessian else np.broadcast_to(1.0, (len(y), 1)),
-        )
-
+        self.threads, self.y = threads, np.ascontiguousarray(y)
         self.scores: Floats | None = None
 
     def __call__(self, F: Floats) -> tuple[Floats, Floats]:
         """g and h, shaped like the (n, K) scores F. Every call returns the same two arrays."""
+        if self.scores is None:
+            self._allocate(*F.shape)
         if F is not self.scores:
-            self._follow(F)
-            self.scores = F
+            self.scores = np.asfortranarray(F)
+            self.F = self.scores.T
         self.threads.wake(self.team)
         self._run()
         return self.columns
 
-    def _follow(self, F: Floats) -> None:
-        self.F = F[:, 0]
+    def _allocate(self, n: int, K: int) -> None:
+        self.team = self.threads.team(10 * n * K)
+        self.g, self.h = np.empty((K, n)), np.empty((K, n if self.writes_hessian else 0))
+        self.columns = self.g.T, self.h.T if self.writes_hessian else np.broadcast_to(1.0, (n, K))
 
     def derivatives(self, y: float, F: float) -> tuple[float, float]:
         raise NotImplementedError
@@ -64,9 +59,9 @@ class DerivativePass(Struct):
         use_widest_vectors()
         for stretch in self.team.stretches(thread):
             for i in self.team.rows(stretch, len(self.y)):
-                self.g[i], h = self.derivatives(self.y[i], self.F[i])
+                self.g[0, i], h = self.derivatives(self.y[i], self.F[0, i])
                 if self.writes_hessian:
-                    self.h[i] = h
+                    self.h[0, i] = h
 
 
 class SquaredPass(DerivativePass):
@@ -102,27 +97,12 @@ class ExponentialPass(DerivativePass):
 
 
 class SoftmaxPass(DerivativePass):
-    """F, g and h have a row for each class."""
-
     curvature: float
     spare: Floats
 
-    def __init__(self, loss: Any, y: Array, threads: Threads) -> None:
-        self.curvature = loss.curvature
-        self.threads = threads
-        self.y = np.ascontiguousarray(y)
-        self.spare = np.empty(len(y))
-        self.scores = None
-
-    def __call__(self, F: Floats) -> tuple[Floats, Floats]:
-        return super().__call__(np.asfortranarray(F))
-
-    def _follow(self, F: Floats) -> None:
-        self.F = F.T
-        if self.scores is None:
-            self.team = self.threads.team(10 * F.size)
-            self.g, self.h = np.empty((2, *self.F.shape))
-            self.columns = self.g.T, self.h.T
+    def _allocate(self, n: int, K: int) -> None:
+        super()._allocate(n, K)
+        self.spare = np.empty(n)
 
     def _fill(self, thread: int) -> None:
         use_widest_vectors()
