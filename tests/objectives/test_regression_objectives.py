@@ -13,6 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 from boostlib import NewtonBoostRegressor, check_derivatives
 from boostlib.datasets.examples import toy
 from boostlib.formulas import losses
+from boostlib.objectives.regression import PseudoHuber
+from boostlib.runtime.threads import Threads
 
 X, y, _, _, w = toy()
 w = w.astype(np.float32).astype(float)
@@ -68,6 +70,26 @@ def test_a_loss_is_its_likelihood_up_to_a_constant_and_has_its_derivatives(loss,
     check_derivatives(loss, COUNTS, F)
     change = loss.loss(COUNTS, F).mean() - loss.loss(COUNTS, other).mean()
     assert_allclose(change, oracle(COUNTS, F) - oracle(COUNTS, other), rtol=1e-10)
+
+
+def test_no_trusted_pseudo_huber_step_raises_its_leafs_loss():
+    loss, rng, trusted = losses.PseudoHuberLoss(2.0), np.random.default_rng(0), []
+    for targets in rng.normal(size=(2000, 3)) * rng.choice([0.3, 2, 10], (2000, 1)):
+        g, h = loss.derivatives(targets, 0.0)
+        step = -g.sum() / h.sum()
+        trusted.append(PseudoHuber(loss, targets, Threads()).trusts(np.array([[step]])))
+        assert not trusted[-1] or np.hypot(2, targets - step).sum() <= np.hypot(2, targets).sum()
+    assert 0.2 < np.mean(trusted) < 0.8
+
+
+@pytest.mark.parametrize("slope", [1.0, 3.0, 30.0])
+def test_trusting_pseudo_huber_steps_changes_no_bit(monkeypatch, slope):
+    model = NewtonBoostRegressor(
+        objective="reg:pseudohubererror", huber_slope=slope, n_estimators=10, learning_rate=1, reg_lambda=0
+    )
+    trusting = model.fit(X, y, w).predict(X)
+    monkeypatch.setattr(PseudoHuber, "trusts", lambda *_: False)
+    assert_array_equal(model.fit(X, y, w).predict(X), trusting)
 
 
 def test_the_pseudo_huber_loss_keeps_its_digits_at_both_ends():
