@@ -46,9 +46,8 @@ def batches(X: Array | scipy.sparse.csc_array, columns: Array, threads: Threads)
     if (cells := int(stored.sum())) < 2 * FEWEST_CELLS:
         return [columns]
     at_once = threads.count * BATCH_CELLS
-    if isinstance(
-        X, np.ndarray
-    ):  # each batch reads through all of X, so use the memory that the bins will take
+    # Each batch reads through all of a dense X, so use the memory that the bins will take.
+    if isinstance(X, np.ndarray):
         at_once = min(max(at_once, X.size // X.itemsize), 4 * at_once)
     count = min(threads.count * -(-cells // at_once), cells // FEWEST_CELLS)
     return np.split(columns, np.flatnonzero(np.diff((np.cumsum(stored) - 1) * count // cells)) + 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.splits import ROUNDING
-from boostlib.runtime.compilation import jitable, kernel
+from boostlib.runtime.compilation import kernel
 from boostlib.runtime.threads import spans
 
 SHARD = 2**16  # rows that are summarised at a time
@@ -106,11 +106,11 @@ def choose_cuts(summary: QuantileSummary, max_bin: int) -> Array:
     """The least value of each of at most `max_bin` bins. With few enough values each has its own."""
     is_cut = np.ones(len(summary.values), bool)
     if len(is_cut) > max_bin:
-        _mark_cuts(summary.masses(), max_bin, is_cut)
+        mark_cuts(summary.masses(), max_bin, is_cut)
     return summary.values[is_cut]
 
 
-@jitable
+@kernel
 def mark_cuts(mass: Floats, max_bin: int, is_cut: Array) -> None:
     """Mark the values that begin a bin, so that at most `max_bin` bins hold about equal mass.
 
@@ -135,9 +135,6 @@ def mark_cuts(mass: Floats, max_bin: int, is_cut: Array) -> None:
             i += 1
             through += 0.0 if mass[i] > heavy else mass[i]
         is_cut[max(i, 1)] = True
-
-
-_mark_cuts = kernel(mark_cuts)
 
 
 def sketch(values: Array, weights: Floats, max_bin: int) -> QuantileSummary:

@@ -14,9 +14,8 @@ from boostlib.runtime.structs import Struct
 from boostlib.runtime.sums import local_floats, total
 from boostlib.runtime.threads import Team, Threads
 
-DENSE = (
-    1 / 3
-)  # with this share of cells that are not 0, whole columns are quicker and not much larger than lists
+# With this share of cells that are not 0, whole columns are quicker than lists, and not much larger.
+DENSE = 1 / 3
 BLOCK = 512  # rows that are added up together, whichever thread does it
 
 
@@ -66,10 +65,8 @@ class Descent(Struct):
 
     def sweep(self, g: Floats, h: Floats, theta: Floats, rate: float, f: Floats) -> tuple[float, Floats]:
         """Return the changes of the intercept and of the coefficients θ, and write those of the scores into f."""
-        self.given_g, self.given_h = (
-            np.ascontiguousarray(g),
-            np.ascontiguousarray(h if h.strides[0] else h[:1]),
-        )
+        self.given_g = np.ascontiguousarray(g)
+        self.given_h = np.ascontiguousarray(h if h.strides[0] else h[:1])
         self.theta[:], self.f = theta, f
         self.threads.wake(self.team)
         self._sweep(float(rate))
@@ -160,12 +157,8 @@ class DenseDescent(Descent):
 
     def _add_up(self, thread: int) -> None:
         use_widest_vectors()
-        x, last, step, intercept = (
-            self.columns[self.current],
-            self.columns[self.last],
-            self.last_step,
-            self.intercept,
-        )
+        x, last = self.columns[self.current], self.columns[self.last]
+        step, intercept = self.last_step, self.intercept
         G, H = local_floats(BLOCK), local_floats(BLOCK)
         for block in self._blocks(thread):
             rows = self._rows(block)

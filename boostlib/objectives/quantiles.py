@@ -54,13 +54,8 @@ class SlopePass(Struct):
     def _fill(self, thread: int) -> None:
         use_widest_vectors()
         for k in range(len(self.g)):
-            F, g, below, at, above = (
-                self.F[k],
-                self.g[k],
-                self.slopes[k, 0],
-                self.slopes[k, 1],
-                self.slopes[k, 2],
-            )
+            F, g, slopes = self.F[k], self.g[k], self.slopes[k]
+            below, at, above = slopes[0], slopes[1], slopes[2]
             for stretch in self.team.stretches(thread):
                 for i in self.team.rows(stretch, len(g)):
                     g[i] = below if F[i] < self.y[i] else at if F[i] == self.y[i] else above

@@ -102,10 +102,8 @@ class PairPass(Struct):
         for b in range(1, len(rows)):
             falls[b] = exp(F[b] - F[b - 1])
         rescales = self.by_score and F[0] != F[len(F) - 1]
-        merits, odds = (
-            local_floats(TOP),
-            local_floats(TOP),
-        )  # odds[a] = exp(F[b] − F[a]), which cannot overflow
+        # odds[a] = exp(F[b] − F[a]), which cannot overflow
+        merits, odds = local_floats(TOP), local_floats(TOP)
         g_a, h_a, pulls = local_floats(TOP), local_floats(TOP), local_floats(TOP)  # sums over b
         g_b, h_b = local_floats(TOP), local_floats(TOP)  # the terms of row b
         for b, row in enumerate(rows):

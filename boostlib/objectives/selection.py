@@ -4,8 +4,6 @@
 rows. Then one thread narrows each leaf down, so no sum depends on the number of threads.
 """
 
-import inspect
-
 import numpy as np
 
 from boostlib.arrays import Array, Floats
@@ -22,7 +20,6 @@ from boostlib.runtime.views import aligned
 
 LEAF_TYPE = np.dtype(np.uint16)  # of all but huge trees
 NO_WEIGHTS, NO_COUNTS = np.empty(0), np.empty(0, np.uint32)  # compiled code has no None
-_clipped_mean = inspect.unwrap(clipped_mean)  # to compile into a method
 
 
 class Selection(Struct):
@@ -62,11 +59,8 @@ class Selection(Struct):
         return self.found
 
     def _take(self, F: Floats, w: Floats | None, q: float) -> None:
-        self.F, self.w, self.q = (
-            np.ascontiguousarray(F),
-            NO_WEIGHTS if w is None else np.ascontiguousarray(w),
-            q,
-        )
+        self.F, self.q = np.ascontiguousarray(F), q
+        self.w = NO_WEIGHTS if w is None else np.ascontiguousarray(w)
         if len(self.weights) != len(self.w):
             self.weights, self.kept_weights = (NO_WEIGHTS, NO_WEIGHTS) if w is None else self._buffers()
 
@@ -218,4 +212,4 @@ class HuberSelection(Selection):
 
     def _leaf(self, r: Floats, w: Floats, start: int) -> float:
         median = self.quantile(r, w, start)
-        return median + _clipped_mean(r, w, median, self.delta)
+        return median + clipped_mean(r, w, median, self.delta)

@@ -226,16 +226,15 @@ class SparseWalker(Struct):
         for node in range(stop - 1, root - 1, -1):
             ends[node] = node  # which a leaf then reads
             ends[node] = ends[trees.left[node] + goes_right(trees, node, 0.0)]
-        for row in range(len(self.at)):
-            self.at[row] = ends[root]
+        for i in range(len(self.at)):
+            self.at[i] = ends[root]
         for node in range(root, stop):
             end, left, feature = ends[node], trees.left[node], trees.feature[node]
             if left != node:
                 for e in range(self.indptr[feature], self.indptr[feature + 1]):
-                    if self.at[self.indices[e]] == end:
-                        self.at[self.indices[e]] = ends[
-                            left + goes_right(trees, node, np.float64(self.data[e]))
-                        ]
+                    row = self.indices[e]
+                    if self.at[row] == end:
+                        self.at[row] = ends[left + goes_right(trees, node, np.float64(self.data[e]))]
 
 
 def walker_for(X: Matrix, F: Floats, threads: Threads, trees: PackedTrees) -> Walker | SparseWalker | None:

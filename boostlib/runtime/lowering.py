@@ -107,9 +107,8 @@ class Lowering(lowering.Lower):
 
     def init(self) -> None:
         self.values: dict[str, Any] = {}
-        self.slots: dict[
-            str, Any
-        ] = {}  # only a variable that depends on the path taken, a phi, lies in memory
+        # Only a variable that depends on the path taken, a phi, lies in memory.
+        self.slots: dict[str, Any] = {}
 
     def emit(self) -> None:
         with self.context.push_code_library(self.library):

@@ -17,8 +17,8 @@ from boostlib.arrays import Array, Floats
 from boostlib.runtime.compilation import jitable, kernel
 from boostlib.runtime.instructions import ARRAY, CONSTANT, instruction, use_widest_vectors
 from boostlib.runtime.views import WORD, View
+from boostlib.runtime.wide import WIDTH
 
-WIDTH = 8  # the floats in one vector
 SIDE_BY_SIDE = 128  # the running sums of a mean
 
 
@@ -35,10 +35,8 @@ def local_floats(context: Any, builder: Any, length: int) -> Any:
 def _total_of_vectors(context: Any, builder: Any, values: Any) -> Any:
     """The sum of the floats that fill whole vectors."""
     kind = ir.VectorType(ir.DoubleType(), WIDTH)
-    vectors, running = (
-        builder.bitcast(values.data, kind.as_pointer()),
-        cgutils.alloca_once_value(builder, kind(None)),
-    )
+    vectors = builder.bitcast(values.data, kind.as_pointer())
+    running = cgutils.alloca_once_value(builder, kind(None))
     with cgutils.for_range(builder, builder.udiv(values.nitems, WORD(WIDTH))) as loop:
         vector = builder.load(builder.gep(vectors, [loop.index]), align=8)
         builder.store(builder.fadd(builder.load(running), vector), running)

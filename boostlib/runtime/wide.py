@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from boostlib.runtime.instructions import ARRAY, INTEGER, Operand, _element, _vector, instruction
+from boostlib.runtime.instructions import ARRAY, INTEGER, Operand, _element, _repeated, _vector, instruction
 from boostlib.runtime.views import WORD
 
 WIDTH = 8
@@ -33,17 +33,10 @@ class _WideModel(models.PrimitiveModel):
 WIDE = Operand("eight numbers", lambda kind: isinstance(kind, Wide))
 
 
-def _vector_of(builder: Any, numbers: list[Any]) -> Any:
-    vector = ir.Constant(ir.VectorType(numbers[0].type, WIDTH), None)
-    for lane, number in enumerate(numbers):
-        vector = builder.insert_element(vector, number, WORD(lane))
-    return vector
-
-
 @instruction(Wide(types.int64), INTEGER)
 def spread(context: Any, builder: Any, word: Any) -> Any:
     """Eight copies of a word."""
-    return _vector_of(builder, [word] * WIDTH)
+    return _repeated(builder, word, WIDTH)
 
 
 @instruction(lambda array: Wide(array.dtype), ARRAY, INTEGER)
@@ -61,15 +54,18 @@ def store(context: Any, builder: Any, array: Any, i: Any, numbers: Any) -> None:
 @instruction(lambda table: Wide(table.dtype), ARRAY, ARRAY, INTEGER)
 def look_up(context: Any, builder: Any, table: Any, places: Any, i: Any) -> Any:
     """table[places[i : i + 8]], for unsigned places. Single loads beat the gather of many processors."""
-    own = [builder.load(_element(context, builder, places, builder.add(i, WORD(k)))) for k in range(WIDTH)]
-    addresses = [_element(context, builder, table, builder.zext(place, WORD)) for place in own]
-    return _vector_of(builder, [builder.load(address) for address in addresses])
+    vector = ir.VectorType(table.data.type.pointee, WIDTH)(None)
+    for lane in map(WORD, range(WIDTH)):
+        place = builder.load(_element(context, builder, places, builder.add(i, lane)))
+        number = builder.load(_element(context, builder, table, builder.zext(place, WORD)))
+        vector = builder.insert_element(vector, number, lane)
+    return vector
 
 
 @instruction(types.int64, WIDE, INTEGER)
 def how_many_below(context: Any, builder: Any, words: Any, limit: Any) -> Any:
     """How many of the eight words are below the limit."""
-    are_below = builder.icmp_signed("<", words, _vector_of(builder, [limit] * WIDTH))
+    are_below = builder.icmp_signed("<", words, _repeated(builder, limit, WIDTH))
     return builder.zext(builder.ctpop(builder.bitcast(are_below, ir.IntType(WIDTH))), WORD)
 
 
@@ -85,7 +81,7 @@ def _define(function: Any, name: str, dtype: Any) -> None:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         (a, b), kind = args, signature.args[1]
         if not isinstance(kind, Wide):
-            b = _vector_of(builder, [context.cast(builder, b, kind, dtype)] * WIDTH)
+            b = _repeated(builder, context.cast(builder, b, kind, dtype), WIDTH)
         return getattr(builder, name)(a, b)
 
 
