@@ -64,7 +64,7 @@ def stages() -> None:
     ax = panel(width=8.0, height=4.3, xlim=(0, 100), ylim=(0, 54))
     ax.set_axis_off()
     ax.add_patch(Rectangle((18, 0.5), 81.5, 37.5, fill=False, edgecolor=GREY, linestyle="--"))
-    ax.text(19.5, 2, "for every tree, in one compiled call", fontsize=9, style="italic")
+    ax.text(19.5, 2, "for every tree, in compiled code", fontsize=9, style="italic")
     ax.text(19.5, 52.5, "once for the whole fit", fontsize=9, style="italic")
     for x, y, name, job, colour in [
         (30, 46, "bin mapper", "chooses the bins", GREY),
@@ -131,6 +131,30 @@ def ruled_out(bounds: Floats, scores: Floats, shown: int = 60) -> None:
     ax.margins(x=0.01, y=0.25)
     ax.xaxis.grid(visible=False)
     ax.legend(loc="upper right", ncols=3)
+
+
+def marginals(joint: Floats) -> None:
+    """The histogram of a byte that two features share, as a table, with each feature's own in a margin."""
+    rows, columns = joint.shape
+    ax = panel(width=6.0, height=3.2, xlim=(-1.3, columns + 2.6), ylim=(rows + 1.0, -1.0))
+    ax.set_axis_off()
+
+    def slot(x: float, y: float, G: float, colour: str) -> None:
+        fill = to_rgba(colour, 0.25)
+        ax.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor=colour))
+        ax.text(x, y + 0.08, f"{G:g}".replace("-", "−"), ha="center", va="center", fontsize=12)
+
+    for (y, x), G in np.ndenumerate(joint):
+        slot(x, y, G, SKY)
+        ax.text(x - 0.44, y - 0.42, f"$u = {columns * y + x}$", va="top", fontsize=8)
+    for y, G in enumerate(joint.sum(axis=1)):
+        ax.text(-0.6, y, f"$b_1 = {y}$", ha="right", va="center")
+        slot(columns + 0.3, y, G, ORANGE)
+    for x, G in enumerate(joint.sum(axis=0)):
+        ax.text(x, -0.6, f"$b_2 = {x}$", ha="center", va="bottom")
+        slot(x, rows + 0.3, G, ORANGE)
+    ax.text(columns + 0.95, (rows - 1) / 2, "the histogram\nof feature 1", va="center")
+    ax.text(columns - 0.35, rows + 0.3, "the histogram of feature 2", va="center")
 
 
 def shapes(trees: Mapping[str, Tree]) -> None:

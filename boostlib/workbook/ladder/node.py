@@ -80,6 +80,22 @@ def table_node(n: int, seed: int) -> Node:
     return Node((BINS * X).astype(np.uint8), _pairs(np.ones(n), y.mean() - y))
 
 
+def graded_node(n: int, seed: int) -> Node:
+    """The same problem with forty features, each rounded to one of four grades."""
+    X, y = make_friedman1(n, 40, noise=1.0, random_state=seed)
+    return Node((4 * X).astype(np.uint8), _pairs(np.ones(n), y.mean() - y))
+
+
+def class_gradients(table: Node, classes: int) -> Floats:
+    """A column of gradients for each class, when the rows are dealt into equal classes by the size of their target."""
+    label = table.pairs[:, 1].argsort().argsort() * classes // len(table.X)
+    return np.asfortranarray(_rounded(1 / classes - np.eye(classes)[label]))
+
+
 def _pairs(h: Floats, g: Floats) -> Floats:
+    return _rounded(np.column_stack([h, g]))
+
+
+def _rounded(values: Floats) -> Floats:
     """As multiples of 2⁻²⁰ even floats add exactly, so all steps must agree to the last bit."""
-    return np.rint(np.column_stack([h, g]) * 2**20) / 2**20
+    return np.rint(values * 2**20) / 2**20

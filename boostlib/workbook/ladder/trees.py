@@ -1,15 +1,18 @@
 """Whole trees: growing them and predicting with them, plainly and with the library."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.splits import leaf_score
+from boostlib.prediction.masks import MaskPredictor
 from boostlib.prediction.predictor import Predictor
 from boostlib.runtime.compilation import kernel
 from boostlib.runtime.threads import Threads
 from boostlib.trees.grower import Grower
+from boostlib.trees.queue import Sample
 from boostlib.trees.search.choice import plan_search
 from boostlib.trees.settings import Rules, Settings
 from boostlib.trees.tree import Tree
@@ -59,6 +62,30 @@ class Shipped:
         return tuple(np.sort(part.totals[0][part.tree.leaves, 0]).tolist())
 
 
+def in_one_loop(node: Node, depth: int) -> Shipped:
+    """The "dense" search with its plain builder, which the library keeps for trees that draw few features."""
+    shipped = Shipped(node, "dense", depth, Threads(1))
+    grower = shipped.grower
+    few = replace(grower.settings, features=(1, 1, 1))  # only to choose the builder. The tree gets them all.
+    grower.plan = plan_search("dense", grower.matrix, grower.layout, few, grower.reducer, grower.threads)
+    return shipped
+
+
+class Round:
+    """A tree for each column of g. Both ways to grow them return every row's leaf in each tree."""
+
+    def __init__(self, X: Array, g: Floats, depth: int, threads: Threads) -> None:
+        self.g = g
+        self.samples, self.seeds = [Sample()] * g.shape[1], [0] * g.shape[1]
+        self.grower = Grower.of(X, None, Settings("hist", max_depth=depth, rules=RULES), threads)
+
+    def tree_by_tree(self) -> Array:
+        return np.array([self.grower.grow(column).leaf for column in self.g.T])
+
+    def at_once(self) -> Array:
+        return self.grower.grow_trees(self.g, None, self.samples, self.seeds).leaves
+
+
 def class_grower(X: Array, search: str, depth: int) -> Grower:
     """Grows Gini trees for ten classes."""
     settings = Settings("hist", max_depth=depth, outputs=10, criterion="gini")
@@ -87,7 +114,7 @@ def row_by_row(trees: Sequence[Tree], X: Floats) -> Floats:
     return F[:, 0]
 
 
-def in_groups(predictor: Predictor, X: Floats) -> Floats:
+def in_groups(predictor: Predictor | MaskPredictor, X: Floats) -> Floats:
     F = np.zeros((len(X), 1))
     predictor.add_to(F, X, Threads(1))
     return F[:, 0]
