@@ -85,8 +85,9 @@ def plain(value: Any) -> Any:
 def check_kinds(estimator: Any, owner: str = "") -> None:
     """Raise ValueError for the dataclass's first field that is not of its kind. The message names the `owner`."""
     for field in dataclasses.fields(estimator):
-        if kind := field.metadata.get("kind"):
-            kind.check(field.name, getattr(estimator, field.name), owner or type(estimator).__name__)
+        value = getattr(estimator, field.name)
+        if value is not field.default and (kind := field.metadata.get("kind")):
+            kind.check(field.name, value, owner or type(estimator).__name__)
 
 
 def refuse_changed(estimator: Any, names: Iterable[str], when: str) -> None:

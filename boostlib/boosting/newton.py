@@ -30,9 +30,10 @@ class NewtonBoosting:
     def rounds(self, state: TrainingState) -> Iterator[Forest]:
         """Improve the state's scores, a round at a time."""
         objective, every_row = state.objective, [Sample(state.w)] * state.trees
+        draws = self.subsample < 1 or state.grower.is_random
         while True:
             g, h = objective.derivatives(state.F)
-            seeds = state.new_seeds()
+            seeds = state.new_seeds() if draws else [0] * state.trees
             samples = self.samples(state.grower, g, state.w, seeds) or every_row
             parts, newton = newton_trees(
                 state.grower, g, None if objective.has_unit_hessian else h, samples, seeds

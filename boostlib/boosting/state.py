@@ -11,7 +11,8 @@ from boostlib.arrays import Array, Floats, Matrix
 from boostlib.objectives.base import Objective
 from boostlib.prediction.ensemble import Forest
 from boostlib.runtime.compilation import kernel
-from boostlib.runtime.pointers import address_of
+from boostlib.runtime.instructions import flat
+from boostlib.runtime.pointers import address_with
 from boostlib.runtime.structs import Struct
 from boostlib.runtime.threads import Team
 from boostlib.trees.grower import Grower
@@ -34,8 +35,6 @@ class TrainingState:
     F: Floats  # (n, K), with contiguous columns
     random: np.random.RandomState
     slopes: Floats | None = None  # what `Subgradients` has chosen, where a later fit is to go on from it
-    # A compiled object is bound to its arrays' types, and a huge tree has wider numbers for its leaves.
-    updates: dict[int, "ScoreUpdate"] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self.grower.team(self.trees)  # the first to ask fixes the size of the team, and trees need it most
@@ -69,13 +68,14 @@ class TrainingState:
 
     def add(self, parts: Partitions, values: Floats) -> Forest:
         """Fill the leaves of a round's trees with the `values`, add them to F, and return the trees."""
-        trees, leaves = parts.filled(values), parts.leaves
-        if (update := self.updates.get(leaves.itemsize)) is None:
-            update = self.updates[leaves.itemsize] = ScoreUpdate(self.grower.team(), self.F)
-        update.leaves, update.sizes, update.value = leaves, trees.sizes, trees.value
+        trees, update = parts.filled(values), self._update
         self.grower.threads.wake(update.team)
-        update.run()
+        update.run(parts.leaves, trees.sizes, trees.value)
         return Forest(trees)
+
+    @cached_property
+    def _update(self) -> "ScoreUpdate":
+        return ScoreUpdate(self.grower.team(), self.F)
 
 
 Trainer = Callable[[TrainingState], Iterator[Any]]  # improves the state's scores, a round at a time
@@ -83,9 +83,6 @@ Trainer = Callable[[TrainingState], Iterator[Any]]  # improves the state's score
 
 class ScoreUpdate(Struct):
     team: Team
-    leaves: Array  # (trees, n)
-    sizes: Array
-    value: Floats  # (nodes, outputs)
     scores: Floats  # (K, n)
 
     def __init__(self, team: Team, F: Floats) -> None:
@@ -93,18 +90,20 @@ class ScoreUpdate(Struct):
         self.scores = F.T
 
     @kernel
-    def run(self) -> None:
-        self.team.run(address_of(self._add), self.scores.size)
+    def run(self, leaves: Array, sizes: Array, value: Floats) -> None:
+        """Add to each row's scores the (nodes, outputs) `value` of its (trees, n) `leaves`."""
+        self.team.run(address_with(self._add, (leaves, sizes, value)), self.scores.size)
 
-    def _add(self, thread: int) -> None:
-        outputs = self.value.shape[1]
+    def _add(self, thread: int, leaves: Array, sizes: Array, value: Floats) -> None:
+        outputs = value.shape[1]
         for stretch in self.team.stretches(thread):
-            value = self.value
-            for t in range(len(self.leaves)):
+            root = 0
+            for t in range(len(leaves)):
                 for k in range(outputs):
+                    own, leaf = flat(value)[root * outputs + k :], flat(leaves)[t * leaves.shape[1] :]
                     for i in self.team.rows(stretch, self.scores.shape[1]):
-                        self.scores[t * outputs + k, i] += value[self.leaves[t, i], k]
-                value = value[self.sizes[t] :]
+                        self.scores[t * outputs + k, i] += own[leaf[i] * outputs]
+                root += sizes[t]
 
 
 @dataclass(eq=False)

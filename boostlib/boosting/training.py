@@ -39,7 +39,9 @@ def boost(
         callback.before_training(progress)
     with tqdm(total=n_rounds, desc=label, unit="round", disable=label is None, mininterval=0.5) as bar:
         for epoch in range(n_rounds):
-            if any(callback.before_iteration(progress, epoch, curves) for callback in callbacks):
+            if callbacks and any(
+                callback.before_iteration(progress, epoch, curves) for callback in callbacks
+            ):
                 break
             if (step := next(rounds, None)) is None:  # only AdaBoost ends by itself
                 if kept:
@@ -49,9 +51,10 @@ def boost(
                 )
             kept.append(step)
             seconds.append(time.perf_counter() - began + (seconds[-1] if seconds else 0.0))
-            if (values := _evaluate(eval_sets, history)) and label:
+            values = _evaluate(eval_sets, history)
+            if label:
                 bar.set_postfix(values, refresh=False)
-            bar.update()
+                bar.update()
             stops = [callback.after_iteration(progress, epoch, curves) for callback in callbacks]
             if any(stops):
                 break

@@ -176,7 +176,9 @@ class Estimator(BaseEstimator):
     def _resolved(self) -> Self:
         """A copy whose parameters are valid, each by itself, and whose numbers are Python's own."""
         twin = copy.copy(self)
-        twin.__dict__.update({field.name: plain(getattr(self, field.name)) for field in fields(self)})
+        for field in fields(self):
+            if (value := getattr(self, field.name)) is not field.default:
+                twin.__dict__[field.name] = plain(value)
         check_kinds(twin)
         return twin
 

@@ -68,6 +68,16 @@ def within(weights: Floats, max_step: float) -> Floats:
 
 
 @kernel
+def are_within(steps: Floats, limit: float) -> bool:
+    """Whether all (nodes, K) steps are at most so long. NumPy would take as long for this as a small tree does."""
+    result = True
+    for leaf in range(steps.shape[0]):
+        for k in range(steps.shape[1]):
+            result &= abs(steps[leaf, k]) <= limit
+    return result
+
+
+@kernel
 def _fill_steps(G: Floats, H: Floats, alpha: float, max_step: float, steps: Floats) -> None:
     for leaf in range(G.shape[0]):
         for k in range(G.shape[1]):

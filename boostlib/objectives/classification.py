@@ -6,7 +6,7 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.losses import ABSENT, SoftmaxLoss
-from boostlib.objectives.base import Leaves, Objective, newton_steps
+from boostlib.objectives.base import Leaves, Objective, are_within, newton_steps
 from boostlib.runtime.threads import Threads
 
 SAFE_STEP = 1.75  # up to 1.79 a Newton step cannot raise these losses
@@ -24,7 +24,7 @@ class LogOdds(Objective):
         return steps if self.trusts(steps) else self.guard(steps, leaves, F, scores)
 
     def trusts(self, steps: Floats) -> bool:
-        return np.abs(steps).max() <= SAFE_STEP
+        return are_within(steps, SAFE_STEP)
 
     def _limited(self, steps: Floats) -> Floats:
         return steps.clip(-LONGEST_STEP, LONGEST_STEP)

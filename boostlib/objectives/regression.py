@@ -8,7 +8,7 @@ import numpy as np
 from boostlib.arrays import Array, Floats
 from boostlib.formulas.line_search import least_squares_step, line_search
 from boostlib.formulas.losses import HuberLoss
-from boostlib.objectives.base import Leaves, Objective, newton_steps
+from boostlib.objectives.base import Leaves, Objective, are_within, newton_steps
 from boostlib.objectives.compiled import DerivativePass
 from boostlib.objectives.quantiles import Robust
 from boostlib.objectives.selection import HuberSelection
@@ -94,7 +94,7 @@ class PseudoHuber(Objective):
         return self._start
 
     def trusts(self, steps: Floats) -> bool:
-        return np.abs(steps).max() <= self.loss.delta
+        return are_within(steps, float(self.loss.delta))
 
     def _safe_step(self, F: Floats) -> float:
         """The third derivative is at most 1.5/δ times the second, so a Newton step up to 1.19δ does no harm."""

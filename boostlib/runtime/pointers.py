@@ -27,15 +27,38 @@ def address_of(_: Any, method: Any) -> Any:
     """Return the addresses of a method's machine code and of its struct."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        entry = ir.Function(builder.module, _SIGNATURE, builder.module.get_unique_name(method.name))
-        entry.linkage = "internal"
-        body = ir.IRBuilder(entry.append_basic_block())
-        emit_call(context, body, method.function, (method.this, types.int64), entry.args)
-        body.ret_void()
-        addresses = [builder.ptrtoint(pointer, WORD) for pointer in (entry, args[0])]
-        return context.make_tuple(builder, signature.return_type, addresses)
+        return _emit_entry(context, builder, method, (), args[0], lambda body, struct: [struct])
 
     return types.UniTuple(types.int64, 2)(method), emit
+
+
+@intrinsic
+def address_with(_: Any, method: Any, others: Any) -> Any:
+    """The same for method(i, *others). The arguments lie on the caller's stack, so this holds until it returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = cgutils.make_anonymous_struct(builder, [args[0], *cgutils.unpack_tuple(builder, args[1])])
+        place = cgutils.alloca_once_value(builder, values)
+
+        def unpack(body: Any, pointer: Any) -> Any:
+            return cgutils.unpack_tuple(body, body.load(body.bitcast(pointer, place.type)))
+
+        return _emit_entry(context, builder, method, others, place, unpack)
+
+    return types.UniTuple(types.int64, 2)(method, others), emit
+
+
+def _emit_entry(context: Any, builder: Any, method: Any, others: Any, pointer: Any, unpack: Any) -> Any:
+    """Emit a function of (pointer, i) that calls the method. `unpack` finds its struct and `others` at the pointer."""
+    entry = ir.Function(builder.module, _SIGNATURE, builder.module.get_unique_name(method.name))
+    entry.linkage = "internal"
+    body = ir.IRBuilder(entry.append_basic_block())
+    struct, *rest = unpack(body, entry.args[0])
+    emit_call(
+        context, body, method.function, (method.this, types.int64, *others), (struct, entry.args[1], *rest)
+    )
+    body.ret_void()
+    return cgutils.pack_array(builder, [builder.ptrtoint(address, WORD) for address in (entry, pointer)])
 
 
 @instruction(types.void, INTEGER, INTEGER, INTEGER)

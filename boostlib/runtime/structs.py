@@ -57,23 +57,23 @@ class Field:
 
     def __set__(self, struct: Any, value: Any) -> None:
         """Write the value's address and shape, and keep it alive."""
-        previous = struct._held.get(self.name)
-        if previous is not None and value is previous:
-            return
         if isinstance(value, np.ndarray):
             if not (value.flags.c_contiguous and 0 < value.ndim < _WORDS):
                 raise TypeError(f"The field {self.name} needs a C-contiguous array of 1 to 3 axes.")
-            if _view_type(value.dtype, value.ndim) is None:
+            if (kind := _view_type(value.dtype, value.ndim)) is None:
                 raise TypeError(f"The field {self.name} cannot hold an array of {value.dtype}.")
             words = data_address(value), *value.shape
         elif isinstance(value, Struct):
-            words = (value.address,)
+            kind, words = None, (value.address,)  # its type is known only when all its fields are assigned
         elif isinstance(value, Structs):
-            words = value.address, len(value.members)
+            kind, words = value._numba_type_, (value.address, len(value.members))
         else:
             raise TypeError(f"The field {self.name} needs an array or a struct, not {type(value).__name__}.")
-        if previous is not None and _type_of(previous) is not _type_of(value):
-            raise TypeError(f"{self.name} cannot change from {_type_of(previous)} to {_type_of(value)}.")
+        if self.name in struct._held and (previous := struct._type_in(self.name)) is not (
+            new := kind or value._numba_type_
+        ):
+            raise TypeError(f"{self.name} cannot change from {previous} to {new}.")
+        struct._kinds[self.name] = kind
         struct._held[self.name] = value
         _WRITERS[len(words)](struct._words, 8 * self.offset, *words)
 
@@ -128,7 +128,7 @@ class _TypeOnFirstUse:
     def __get__(self, struct: Any, owner: Any) -> Any:
         if struct is None:
             return self
-        kinds = [_type_of(getattr(struct, name)) for name in owner._held_names]
+        kinds = [struct._type_in(name) for name in owner._held_names]
         key = owner, *map(id, kinds)  # there is one object for each type, and hashing it is slow
         if key not in _STRUCT_TYPES:
             _STRUCT_TYPES[key] = StructType(owner, tuple(zip(owner._held_names, kinds, strict=True)))
@@ -161,10 +161,18 @@ class Struct:
         # With a margin on each side, no two structs share a cache line.
         memory = memoryview(bytearray(8 * _WORDS * len(cls._fields) + 2 * CACHE_LINE))[CACHE_LINE:]
         struct.address = data_address(memory)
-        struct._words, struct._floats, struct._held = memory.cast("q"), memory.cast("d"), {}
+        struct._words, struct._floats, struct._held, struct._kinds = (
+            memory.cast("q"),
+            memory.cast("d"),
+            {},
+            {},
+        )
         return struct
 
     _numba_type_: Any = _TypeOnFirstUse()
+
+    def _type_in(self: Any, field: str) -> Any:
+        return self._kinds.get(field) or getattr(self, field)._numba_type_
 
 
 class Structs:
@@ -223,10 +231,6 @@ def _view_type(dtype: np.dtype[Any], ndim: int) -> View | None:
     """The type of such an array, or None if kernels cannot read it."""
     is_readable = dtype.kind in "biufV" and dtype.isnative and dtype != np.float16
     return View(numba.from_dtype(dtype), ndim) if is_readable else None
-
-
-def _type_of(value: Any) -> Any:
-    return _view_type(value.dtype, value.ndim) if isinstance(value, np.ndarray) else value._numba_type_
 
 
 @unbox(StructType)

@@ -100,7 +100,7 @@ class Team(Struct):
     def rows(self, stretch: int, n: int) -> range:
         """The rows of one stretch, in a table of n rows. A short table leaves the later stretches empty."""
         count = self.size * min(1 + n // (self.size * STRETCH_ROWS), STRETCHES)
-        return range(n * min(stretch, count) // count, n * min(stretch + 1, count) // count)
+        return range(n * stretch // count, n * (stretch + 1) // count) if stretch < count else range(n, n)
 
     @kernel
     def serve(self, thread: int) -> None:
@@ -140,6 +140,10 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, cpu_count() + 1 + int(n_jobs or -1))
 
 
+class _Local(threading.local):
+    busy = False
+
+
 class Threads:
     """Runs tasks on the calling thread and `count` − 1 others. Use it in a `with` block."""
 
@@ -147,7 +151,7 @@ class Threads:
         self._n_jobs = n_jobs
         self._helpers: list[Future[None]] = []
         self._team: Team | None = None
-        self._local = threading.local()
+        self._local = _Local()
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -173,9 +177,14 @@ class Threads:
         return thread_count(self._n_jobs)  # counting the cores takes longer than predicting a row
 
     @property
+    def are_busy(self) -> bool:
+        """Whether the caller is one of several parallel tasks, so that no thread is free to help it."""
+        return self._local.busy
+
+    @property
     def count(self) -> int:
-        """How many threads a `map` would use. Inside a parallel task that is 1: the others are busy."""
-        return 1 if getattr(self._local, "busy", False) else self._count
+        """How many threads a `map` would use."""
+        return 1 if self.are_busy else self._count
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], work: float = np.inf
@@ -188,7 +197,7 @@ class Threads:
             self._dismiss_helpers()
 
         def drain() -> None:
-            was_busy = getattr(self._local, "busy", False)
+            was_busy = self.are_busy
             self._local.busy = was_busy or helpers > 0
             try:
                 for i in queue:

@@ -23,7 +23,7 @@ from boostlib.trees.search.choice import SearchPlan, plan_search, quickest_searc
 from boostlib.trees.settings import ALL, Rules, Settings
 from boostlib.trees.workspace import Blueprint, Workspace
 
-FIRST_CAPACITY = 2**14  # nodes. A tree that needs more is grown again with eight times the room.
+FIRST_CAPACITY = 2**19  # nodes times lanes. A tree that needs more is grown again with eight times the room.
 WAITING = 8 * MEETING  # the work that threads lose at each level, if they grow a tree together
 
 
@@ -52,8 +52,9 @@ class Grower:
         self.work = matrix.entries + 4 * matrix.n  # about the operations that a level takes
         rows = reducer.add(np.int64(matrix.n))
         leaves = min(2 ** min(settings.max_depth or ALL, 30), settings.max_leaves or ALL, rows)
-        self._capacity = int(min(FIRST_CAPACITY, 2 * leaves))
-        self._idle: dict[tuple[int, int], list[Workspace]] = defaultdict(list)  # by trees and threads
+        self._capacity = int(min(max(FIRST_CAPACITY // self.layout.lanes, 8), 2 * leaves))
+        self.is_random = settings.draws_thresholds or min(settings.features) < len(matrix.lengths)
+        self._idle: dict[tuple[int, bool], list[Workspace]] = defaultdict(list)  # by trees and `are_busy`
         self._searched, self._cut_by = matrix, object()  # "approx" merges the bins, by some weights
         if settings.method != "approx":
             self.plan = self._plan()
@@ -105,7 +106,7 @@ class Grower:
             if len(samples) > 1:
                 return self._grow_one_by_one(g, h, samples, seeds)
             self._merge_bins(h, samples[0])
-        idle, rules = self._idle[len(samples), self.threads.count], self._rules(samples[0])
+        idle, rules = self._idle[len(samples), self.threads.are_busy], self._rules(samples[0])
         while True:
             space = self._workspace(idle, len(samples))
             space.queue.fill(g, h, samples, seeds)

@@ -123,7 +123,7 @@ def plan_search(
 
 def _parts(sizes: Array, threads: Threads) -> int:
     """Into how many groups of blocks to divide features that have so many slots."""
-    return min(max(int(sizes.sum()) // PART_SLOTS, 1), threads.count)
+    return min(parts, threads.count) if (parts := int(sizes.sum()) // PART_SLOTS) > 1 else 1
 
 
 def _list_blocks(sizes: Array, matrix: BinnedMatrix, layout: Layout, threads: Threads) -> Array:
