@@ -9,7 +9,7 @@ Every split keeps *groups* of rows whole: a row with its copies, one person's ro
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -198,7 +198,7 @@ def row_hashes(X: Matrix, w: Floats) -> Array:
     start, stop = 0, 32
     while start < d:
         features = order[start:stop]
-        hashes += _hashed_ranks(scipy.sparse.csc_array(X[:, features]), salts[features])
+        hashes += _hashed_ranks(X[:, features], salts[features])
         shares = np.bincount(np.unique(hashes, return_inverse=True)[1], w / w.sum())
         if (shares * shares).sum() < 1e-3 and n < 10 * len(shares):
             break
@@ -206,19 +206,28 @@ def row_hashes(X: Matrix, w: Floats) -> Array:
     return scrambled(hashes)
 
 
-def _hashed_ranks(columns: scipy.sparse.csc_array, salts: Array) -> Array:
-    """Sum hash(feature, rank) − hash(feature, 0) for each row, in time proportional to the stored values."""
-    n = columns.shape[0]
-    hashes, of_zeros = np.zeros(n, np.uint64), np.zeros_like(salts)
+def _stored_columns(X: Matrix) -> Iterator[tuple[int, Array | slice, Array]]:
+    """Yield each column that has stored values, with their rows and the values."""
+    if isinstance(X, np.ndarray):
+        yield from ((j, slice(None), values) for j, values in enumerate(X.T))
+        return
+    columns = scipy.sparse.csc_array(X)
     for j in np.flatnonzero(np.diff(columns.indptr)):
         stored = slice(columns.indptr[j], columns.indptr[j + 1])
-        rows, values = columns.indices[stored], columns.data[stored]
-        levels = np.unique(np.append(values, 0) if len(rows) < n else values)
+        yield j, columns.indices[stored], columns.data[stored]
+
+
+def _hashed_ranks(X: Matrix, salts: Array) -> Array:
+    """Sum hash(feature, rank) − hash(feature, 0) for each row, in time proportional to the stored values."""
+    n = X.shape[0]
+    hashes, of_zeros = np.zeros(n, np.uint64), np.zeros_like(salts)
+    for j, rows, values in _stored_columns(X):
+        levels, ranks = np.unique(np.append(values, 0) if len(values) < n else values, return_inverse=True)
         of_levels = scrambled(np.arange(len(levels), dtype=np.uint64) + salts[j])
         of_levels -= of_levels[:1]
-        if len(rows) < n:
-            of_zeros[j] = of_levels[np.searchsorted(levels, 0)]
-        hashes[rows] += of_levels[np.searchsorted(levels, values)] - of_zeros[j]
+        if len(values) < n:
+            of_zeros[j] = of_levels[ranks[-1]]
+        hashes[rows] += of_levels[ranks[: len(values)]] - of_zeros[j]
     return hashes + of_zeros.sum()
 
 

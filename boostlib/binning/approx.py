@@ -27,7 +27,8 @@ def merge_bins(matrix: BinnedMatrix, h: Floats, max_bin: int, threads: Threads) 
         summary = sketch(bins[present], weights[present], max_bin)
         if default != missing:
             rest = max(total - weights.sum(), 0.0)
-            summary = summary.merge(QuantileSummary.of(np.array([default]), np.array([rest])))
+            # As a float, because NumPy takes several times as long over the union of integers.
+            summary = summary.merge(QuantileSummary.exact(np.array([float(default)]), np.array([rest])))
         own = opens_bin[fine.first_slot[feature] :][:missing]
         own[:] = False
         own[choose_cuts(summary, bin_limit(max_bin, fine.has_missing[feature])).astype(np.int64)] = True

@@ -396,6 +396,7 @@ class NewtonBoost(Booster):
             lam=objective.default_lambda() if self.reg_lambda is None else self.reg_lambda,
             counts_rows=objective.has_unit_hessian and not data.weighted,
         )
+        settings = replace(settings, needs_sums=objective.takes_newton_steps)
         grower = Grower.of(data.X, data.w_or_none, settings, threads, reducer, data.sample_weight)
         state, trainer = TrainingState(objective, grower, data.w_or_none, F, random), self._trainer()
         if not earlier:  # a model that fits well may rightly have no split left

@@ -100,6 +100,7 @@ class Objective:
     w: Floats | None = None  # the rows' weights, for an objective that adapts to its targets
 
     has_unit_hessian: ClassVar[bool] = False
+    takes_newton_steps: ClassVar[bool] = True  # whether `leaf_weights` looks at them
 
     @property
     def link(self) -> str:

@@ -114,6 +114,7 @@ class Quantiles(Robust):
     """NewtonBoost's form: as in XGBoost, h is taken as 1. Its loss is a `SideBySide`, with a column for each part."""
 
     has_unit_hessian = True
+    takes_newton_steps = False
 
     def __post_init__(self) -> None:
         # Not a cached property, for the reason given in `LogMean`.

@@ -69,10 +69,10 @@ class Field:
             kind, words = value._numba_type_, (value.address, len(value.members))
         else:
             raise TypeError(f"The field {self.name} needs an array or a struct, not {type(value).__name__}.")
-        if self.name in struct._held and (previous := struct._type_in(self.name)) is not (
-            new := kind or value._numba_type_
-        ):
-            raise TypeError(f"{self.name} cannot change from {previous} to {new}.")
+        if self.name in struct._held:
+            old, new = struct._type_in(self.name), kind or value._numba_type_
+            if old is not new:
+                raise TypeError(f"{self.name} cannot change from {old} to {new}.")
         struct._kinds[self.name] = kind
         struct._held[self.name] = value
         _WRITERS[len(words)](struct._words, 8 * self.offset, *words)

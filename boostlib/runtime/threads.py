@@ -31,6 +31,7 @@ WORTH_WAKING = 100_000  # below this work, waking a thread of the pool costs mor
 WORTH_POSTING = 1500  # the same for a team's helper, which is awake already
 MEETING = 10_000  # the work that each member of a team costs the others
 
+MOST_THREADS = 2 * (os.cpu_count() or 1)
 SPINS = 500  # a thread that has waited this long, some microseconds, offers its core to others
 PATIENCE = 10_000  # and a helper goes back to sleep after some milliseconds without work
 STRETCHES = 16  # of rows, for each thread. With one, a table sorted by some column would give it whole nodes.
@@ -136,7 +137,7 @@ class Team(Struct):
 def thread_count(n_jobs: int | None) -> int:
     """None, 0 and −1 mean every usable core, and −2 all but one. More threads than cores would gain nothing."""
     if n_jobs and n_jobs > 0:
-        return min(int(n_jobs), 2 * (os.cpu_count() or 1))
+        return min(int(n_jobs), MOST_THREADS)
     return max(1, cpu_count() + 1 + int(n_jobs or -1))
 
 

@@ -146,7 +146,7 @@ class Grower:
             grown.sizes.copy(),
             grown.all_sets(),
             grown.sums.take(used, 1),
-            grown.is_precise.tolist(),
+            grown.is_precise.tolist() if self.settings.needs_sums else [True] * len(samples),
         )
         return Partitions(*trees, grown.leaves, g, h, samples, self.settings.columns, self.reducer, monotone)
 

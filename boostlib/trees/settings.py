@@ -37,9 +37,8 @@ class Settings:
     draws_thresholds: bool = False  # a node tries one random threshold for each feature, and not all
     tries_other_features: bool = False  # a node that cannot split on the features it drew tries the others
     is_unweighted: bool = False  # every row has h = w = 1, so H counts the rows
-    quantise_each_node: bool = (
-        False  # quantise every node afresh, which tells the closest gains of a deep tree apart
-    )
+    quantise_each_node: bool = False  # this tells the closest gains of a deep tree apart
+    needs_sums: bool = True  # the leaves' G and H are used, so they are added up again if they lack digits
     outputs: int = 1
     criterion: str = "gain"  # or, for trees that predict class proportions, "gini", "entropy" or "error"
     columns: Schema | None = None  # None for plain numbers without names
