@@ -212,7 +212,7 @@ def _stored_columns(X: Matrix) -> Iterator[tuple[int, Array | slice, Array]]:
         yield from ((j, slice(None), values) for j, values in enumerate(X.T))
         return
     columns = scipy.sparse.csc_array(X)
-    for j in np.flatnonzero(np.diff(columns.indptr)):
+    for j in np.flatnonzero(np.diff(columns.indptr)).tolist():
         stored = slice(columns.indptr[j], columns.indptr[j + 1])
         yield j, columns.indices[stored], columns.data[stored]
 
