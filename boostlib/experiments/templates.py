@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import nbformat
-from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
 from boostlib.files import write_atomically
 from boostlib.notebook_tools.execution import NotebookError
+from boostlib.notebook_tools.page import as_page
 from boostlib.resources import resource
 
 _WORKBOOK = ["notebooks/**/*", "docs/*.md", "docs/*.png"]
@@ -26,11 +26,6 @@ _MOVED = {
     "reports.verdict.verdict": "selection.verdict.verdict",
     "reports.wording.prose": "wording.prose",
 }
-# nbconvert's own page leaves out a figure's description.
-_PAGE = """{% extends "index.html.j2" %}
-{% block data_png scoped %}
-{{ super() | replace("<img ", '<img alt="%s" ' % (cell.metadata.alt | default("A figure") | e)) }}
-{% endblock %}"""
 
 
 def read_template(name: str, own: Path | None = None) -> NotebookNode:
@@ -81,16 +76,7 @@ def with_html(notebook: NotebookNode, stem: str) -> dict[str, str]:
     for cell in notebook.cells:
         if cell.cell_type == "code":  # a progress bar is stored as hundreds of redrawn lines
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-    exporter = HTMLExporter(
-        raw_template=_PAGE,
-        exclude_input=True,
-        exclude_input_prompt=True,
-        exclude_output_prompt=True,
-        mathjax_url="",
-        require_js_url="",
-    )
-    page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": f"boostlib {stem}"}})
-    return {f"{stem}.ipynb": nbformat.writes(notebook), f"{stem}.html": page}
+    return {f"{stem}.ipynb": nbformat.writes(notebook), f"{stem}.html": as_page(notebook, f"boostlib {stem}")}
 
 
 def copy_workbook(folder: Path) -> tuple[list[Path], list[Path]]:
