@@ -159,11 +159,11 @@ def linear(table: str) -> dict[str, Run]:
     return {name: Run("short_fit", f"table {table}", model, ours) for name, model in models.items()}
 
 
-def single_tree(table: str) -> dict[str, Run]:
+def single_tree(table: str, kind: str = "Regressor") -> dict[str, Run]:
     """Grown in full, with each library's defaults."""
     models = {
-        "boostlib": "boostlib.DecisionTreeRegressor",
-        "scikit-learn": "sklearn.tree.DecisionTreeRegressor",
+        "boostlib": f"boostlib.DecisionTree{kind}",
+        "scikit-learn": f"sklearn.tree.DecisionTree{kind}",
     }
     return {
         name: Run("short_fit", f"table {table}", model, {"random_state": 0}) for name, model in models.items()
@@ -256,8 +256,9 @@ _WAYS = {
     "`approx`": brief(peers=LIKE_XGBOOST, tree_method="approx"),
     "`approx`, two classes": brief("diamonds binary", LIKE_XGBOOST, tree_method="approx", classes=2),
     "`gblinear`": linear("diamonds plain"),
-    "One small tree": single_tree("diabetes"),
-    "One large tree": single_tree("diamonds plain"),
+    "One tree, 354 rows": single_tree("diabetes"),
+    "One tree, 456 rows": single_tree("breast_cancer", "Classifier"),
+    "One tree, 43,152 rows": single_tree("diamonds plain"),
 }
 _PREDICTING = {
     "Numbers": predicting(on_table("diamonds plain", ["XGBoost"])),

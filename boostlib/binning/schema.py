@@ -108,8 +108,10 @@ class Column:
             return self._numbers(values)
         places, distinct = self._distinct(values)
         numbers = np.full(len(distinct) + 1, np.nan)  # a missing value has the place −1
-        if len(distinct):
-            numbers[:-1] = self._codes(distinct) if self.kind == "category" else self._numbers(distinct)
+        if self.kind == "category":
+            numbers[:-1] = self._codes(distinct)
+        elif len(distinct):
+            numbers[:-1] = self._numbers(pd.Series(distinct, dtype=object))
         return numbers[places]
 
     def show(self, number: float) -> str:
@@ -120,7 +122,7 @@ class Column:
         moment = str(pd.Timestamp(ticks, unit="us")).removesuffix(" 00:00:00")
         return f"{moment} UTC" if self.zone else moment
 
-    def _distinct(self, values: pd.Series) -> tuple[Array, pd.Series]:
+    def _distinct(self, values: pd.Series) -> tuple[Array, Array]:
         """Return each value's index among the distinct values (−1 if missing or blank), and those values."""
         try:
             places, found = pd.factorize(values.array)
@@ -132,7 +134,7 @@ class Column:
         is_kept = np.array([not isinstance(value, str) or bool(value.strip()) for value in distinct], bool)
         if not is_kept.all():
             places = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)[places]
-        return places, pd.Series(distinct[is_kept], dtype=object)
+        return places, distinct[is_kept]
 
     def _typed_as(self, values: pd.Series) -> "Column":
         """Return the column of the values' type. Ordered categories keep all levels, also those in no row."""
@@ -199,7 +201,7 @@ class Column:
     def _holds_text(self) -> bool:
         return any(isinstance(value, str) for value in self.categories)
 
-    def _codes(self, distinct: pd.Series) -> list[float]:
+    def _codes(self, distinct: Array) -> list[float]:
         self._check_types(values := distinct.tolist())
         return [*map(self._code, values)]
 

@@ -117,8 +117,7 @@ class Descent(Struct):
 
     @inline
     def _blocks(self, thread: int) -> range:
-        count, size = len(self.block_G), self.team.size
-        return range(count * thread // size, count * (thread + 1) // size)
+        return self.team.share(thread, len(self.block_G))
 
     @inline
     def _rows(self, block: int) -> range:

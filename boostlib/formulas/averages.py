@@ -4,7 +4,7 @@ import numpy as np
 
 from boostlib.arrays import Floats, Real
 from boostlib.formulas.splits import ROUNDING
-from boostlib.runtime.compilation import jitable, kernel
+from boostlib.runtime.compilation import kernel
 
 
 def weighted_mean(r: Real, w: Real) -> Real:
@@ -24,7 +24,6 @@ def weighted_quantile(r: Floats, w: Floats, q: float) -> Real:
 
 
 @kernel
-@jitable
 def clipped_mean(r: Floats, w: Floats, centre: float, delta: float) -> float:
     """Σw·clip(r − centre, −δ, δ)/Σw. An empty w stands for weights of 1. Chapter 3."""
     pull = total = 0.0

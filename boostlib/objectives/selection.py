@@ -81,7 +81,7 @@ class Selection(Struct):
     @inline
     def _block(self, thread: int) -> range:
         """A thread's rows. They are consecutive, so that each leaf's rows stay in order."""
-        return range(len(self.y) * thread // self.team.size, len(self.y) * (thread + 1) // self.team.size)
+        return self.team.share(thread, len(self.y))
 
     @inline
     def _group(self, i: int) -> int:

@@ -150,9 +150,9 @@ class Walker(Struct):
         return needed
 
     def _walk_share(self, thread: int) -> None:
-        trees, n = self.trees, self.stop - self.start
-        stop = self.start + n * (thread + 1) // self.team.size
-        for first in range(self.start + n * thread // self.team.size, stop, GROUP):
+        trees, own = self.trees, self.team.share(thread, self.stop - self.start)
+        stop = self.start + own.stop
+        for first in range(self.start + own.start, stop, GROUP):
             at = self.at[thread][: stop - first]
             for t in range(trees.count):
                 self._walk(t, self.cells[first * self.row_step :], at)

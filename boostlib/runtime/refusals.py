@@ -82,6 +82,8 @@ def _index(access: Any) -> Any:
 
 def _index_fault(state: Any, array: ir.Var, index: ir.Var | None, is_write: bool) -> str | None:
     view = state.typemap[array.name]
+    if isinstance(view, types.Record):
+        return "A record's fields are attributes here: write node.left, not node['left']."
     if not isinstance(view, View) or index is None:
         return None
     kind = state.typemap[index.name]

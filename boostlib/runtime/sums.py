@@ -75,6 +75,7 @@ def mean_over_rows(term: Callable[[Any, Any], Any]) -> Callable[[Array, Array, F
 
     @wraps(term)
     def mean(a: Array, b: Array, w: Floats) -> float:
+        b = b if np.ndim(b) else np.full(len(w), b)  # one prediction for all rows
         a, b, w = np.ascontiguousarray(a), np.ascontiguousarray(b), np.ascontiguousarray(w)
         if not a.shape == b.shape == w.shape == (len(w),):
             raise ValueError(

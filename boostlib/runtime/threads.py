@@ -93,6 +93,11 @@ class Team(Struct):
         store_release(self.mailboxes[0], WORKING, 0)
 
     @inline
+    def share(self, thread: int, n: int) -> range:
+        """A thread's part of n items, if each takes consecutive ones."""
+        return range(n * thread // self.size, n * (thread + 1) // self.size)
+
+    @inline
     def stretches(self, thread: int) -> range:
         """The stretches of rows that a thread owns, for the whole fit."""
         return range(thread, STRETCHES * self.size, self.size)
