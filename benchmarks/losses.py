@@ -10,6 +10,10 @@ LEVEL = 0.9  # of the quantile
 NAMES = {"mae": "MAE", "pinball": "pinball", "poisson": "deviance", "ndcg": "1 − NDCG@10"}
 
 
+def error(model: Any, X: Any, y: Any) -> float:
+    return (model.predict(X) != y).mean()
+
+
 def log_loss(model: Any, X: Any, y: Any) -> float:
     return -np.log(model.predict_proba(X)[y[:, None] == model.classes_]).mean()
 

@@ -257,7 +257,7 @@ _WAYS = {
     "`approx`, two classes": brief("diamonds binary", LIKE_XGBOOST, tree_method="approx", classes=2),
     "`gblinear`": linear("diamonds plain"),
     "One tree, 354 rows": single_tree("diabetes"),
-    "One tree, 456 rows": single_tree("breast_cancer", "Classifier"),
+    "One tree, 456 rows": with_task("short_fit", single_tree("breast_cancer", "Classifier"), loss="error"),
     "One tree, 43,152 rows": single_tree("diamonds plain"),
 }
 _PREDICTING = {

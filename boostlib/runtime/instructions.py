@@ -151,15 +151,40 @@ def pack_sixteen(context: Any, builder: Any, items: Any, sides: Any, left: Any, 
 
     Sixteen places of both outputs are overwritten, after the inputs have been read.
     """
-    kind, flags = ir.VectorType(_I32, 16), ir.VectorType(ir.IntType(1), 16)
-    data = [_vector(context, builder, array, _I64(0), 16) for array in (items, sides, left, right)]
-    values, choices, zeros = builder.load(data[0], align=4), builder.load(data[1], align=4), kind(None)
-    name, form = "llvm.experimental.vector.compress.v16i32", ir.FunctionType(kind, [kind, flags, kind])
-    compress = cgutils.get_or_insert_function(builder.module, form, name)
-    for test, target in (("==", data[2]), ("!=", data[3])):
-        chosen = builder.icmp_unsigned(test, choices, zeros)
-        builder.store(builder.call(compress, [values, chosen, kind(ir.Undefined)]), target, align=4)
-    return builder.zext(builder.ctpop(builder.bitcast(chosen, ir.IntType(16))), _I64)
+    values, choices = (
+        [builder.load(_vector(context, builder, array, _I64(first), 8), align=4) for first in (0, 8)]
+        for array in (items, sides)
+    )
+    for test, out in (("==", left), ("!=", right)):
+        _vector(context, builder, out, _I64(0), 16)  # checks the bounds
+        count = _I64(0)
+        for some, side in zip(values, choices, strict=True):
+            chosen = builder.icmp_unsigned(test, side, side.type(None))
+            count = builder.add(count, _pack(builder, some, chosen, _vector(context, builder, out, count, 8)))
+    return count
+
+
+# For each byte, the positions of its ones, and then those of its zeros.
+_ONES_FIRST = bytearray(
+    bit for byte in range(256) for bit in sorted(range(8), key=lambda bit: ~byte >> bit & 1)
+)
+
+
+def _pack(builder: Any, values: Any, chosen: Any, target: Any) -> Any:
+    """Emit a store of eight values, the `chosen` ones first, and count those. Only AVX-512 has an instruction for it."""
+    content = cgutils.make_bytearray(_ONES_FIRST)
+    table = builder.module.globals.get("ones_first") or cgutils.global_constant(
+        builder, "ones_first", content
+    )
+    byte = builder.zext(builder.bitcast(chosen, ir.IntType(8)), _I64)
+    orders = builder.bitcast(table, ir.VectorType(ir.IntType(8), 8).as_pointer())
+    order = builder.zext(builder.load(builder.gep(orders, [byte]), align=1), ir.VectorType(_I32, 8))
+    packed = values
+    for lane in map(_I32, range(8)):  # LLVM makes one permutation of these
+        value = builder.extract_element(values, builder.extract_element(order, lane))
+        packed = builder.insert_element(packed, value, lane)
+    builder.store(packed, target, align=4)
+    return builder.ctpop(byte)
 
 
 def _repeated(builder: Any, number: Any, lanes: int) -> Any:
@@ -190,15 +215,10 @@ def pack_below(context: Any, builder: Any, items: Any, keys: Any, sign: Any, bou
 
     Eight places of `out` are overwritten, after the inputs have been read.
     """
-    kind, flags = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(ir.IntType(1), 8)
     data = [_vector(context, builder, array, _I64(0), 8) for array in (items, keys, out)]
     signs, bounds = _repeated(builder, sign, 8), _repeated(builder, builder.fmul(sign, bound), 8)
     chosen = builder.fcmp_ordered("<", builder.fmul(signs, builder.load(data[1], align=8)), bounds)
-    name, form = "llvm.experimental.vector.compress.v8f64", ir.FunctionType(kind, [kind, flags, kind])
-    compress = cgutils.get_or_insert_function(builder.module, form, name)
-    packed = builder.call(compress, [builder.load(data[0], align=8), chosen, kind(ir.Undefined)])
-    builder.store(packed, data[2], align=8)
-    return builder.zext(builder.ctpop(builder.bitcast(chosen, ir.IntType(8))), _I64)
+    return _pack(builder, builder.load(data[0], align=8), chosen, data[2])
 
 
 @instruction(types.void, UINT16S, UNSIGNED, INTEGER, UINT16S)

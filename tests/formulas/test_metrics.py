@@ -85,3 +85,9 @@ def test_a_score_that_is_not_a_number_shows_in_the_metric(metric):
 def test_columns_of_different_lengths_are_refused(metric, F):
     with pytest.raises(ValueError, match="row"):
         metric(binary, F[1:], w)
+
+
+def test_one_prediction_stands_for_all_rows():
+    targets = np.abs(y)
+    expected = reference.root_mean_squared_log_error(targets, np.full(len(y), 1.5), sample_weight=w)
+    assert metrics.rmsle(targets, 1.5, w) == pytest.approx(expected, rel=1e-12)
