@@ -7,7 +7,13 @@ import numpy as np
 from benchmarks.ways import QUERY
 
 LEVEL = 0.9  # of the quantile
-NAMES = {"mae": "MAE", "pinball": "pinball", "poisson": "deviance", "ndcg": "1 − NDCG@10"}
+NAMES = {
+    "error": "error rate",
+    "mae": "MAE",
+    "pinball": "pinball",
+    "poisson": "deviance",
+    "ndcg": "1 − NDCG@10",
+}
 
 
 def error(model: Any, X: Any, y: Any) -> float:

@@ -48,7 +48,8 @@ def test_a_teams_threads_get_the_arguments_of_a_kernel():
         scaler.team = threads.team(1e9)
         threads.wake(scaler.team)
         scaler.run(values, 3.0, out)
-    assert scaler.team.size == 2 and np.array_equal(out, 3 * values)
+    assert scaler.team.size == 2
+    assert np.array_equal(out, 3 * values)
 
 
 def test_a_field_of_a_record_is_not_read_by_its_name():
