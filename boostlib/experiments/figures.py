@@ -1,31 +1,55 @@
-"""Figures made from records. Each function draws one and returns nothing, so a cell can end with it."""
+"""Figures made from records. A setting's splits are shown together, and each data set gets its own figure.
 
+The functions that draw return nothing, so a cell can end with one.
+"""
+
+import functools
+import io
+import os
+import textwrap
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from boostlib import workbook
 from boostlib.datasets import Dataset
-from boostlib.experiments.records import Record, labels_and_predictions
-from boostlib.experiments.tables import error_interval, title
+from boostlib.experiments.grouping import (
+    Group,
+    averaging,
+    by_data_set,
+    by_setting,
+    confusion,
+    mean_curves,
+    metric_name,
+    scored_part,
+    split_of,
+    title,
+    values,
+)
+from boostlib.experiments.records import Record, labels_and_predictions, set_aside
+from boostlib.experiments.scores import CURVE_METRICS
+from boostlib.experiments.tables import classifiers, error_interval
 from boostlib.experiments.wording import labels
+from boostlib.files import write_atomically
 from boostlib.help import documented
-from boostlib.workbook import COLOURS, FAMILIES, panel, panels
-from boostlib.workbook.plots import some_panels
+from boostlib.workbook import COLOURS, FAMILIES
 
-_LABELS = {
-    "error": "error (%)",
-    "balanced_error": "balanced error (%)",
-    "log_loss": "log loss",
-    "brier": "Brier score",
-}
+Options = ParamSpec("Options")
+Draw = Callable[Concatenate[Sequence[Record], Options], None]
+
+COLUMN = 3.6  # inches: about a column of a paper, and a phone's screen
+_MOST_CURVES = len(FAMILIES)  # as many as there are styles of line
+_IN_PERCENT = ("error", "balanced_error")
 _MORE_STYLES: dict[str, dict[str, Any]] = {
     "AutoBoost": {"color": COLOURS["ink"], "linestyle": "-"},
     "AdaBoost.MH": {"color": COLOURS["red"], "linestyle": "-"},
@@ -36,9 +60,10 @@ _MARKERS = dict(zip(FAMILIES | _MORE_STYLES, "osD^vPX*p<>", strict=True))
 
 
 def setup() -> None:
-    """Apply the book's style, and keep the dollar signs in a user's labels from starting mathematics."""
+    """Apply the book's style for a report: figures are one `COLUMN` wide, and a dollar sign is no mathematics."""
     workbook.setup()
-    plt.rcParams["text.parse_math"] = False
+    plt.rcParams.update({"text.parse_math": False, "figure.figsize": (COLUMN, 2.6), "figure.dpi": 150})
+    plt.rcParams.update({"font.size": 9, "axes.titlesize": 9.5, "legend.fontsize": 8.5})
     pd.set_option("display.float_format", "{:.4g}".format)  # the book's would show a tiny p-value as 0
     pd.set_option("display.html.use_mathjax", False)
     warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -49,40 +74,137 @@ def show() -> None:
     plt.show()
 
 
-def errors(records: Sequence[Record]) -> None:
-    """The test errors with their 95% intervals."""
-    ax = panel(height=0.9 + 0.35 * len(records), xlabel="test error (%), with its 95% interval")
-    for place, record in enumerate(records):
-        ax.plot(100 * np.array(error_interval(record)), [place, place], "-", color=style(record)["color"])
-        ax.plot(100 * record["metrics"]["test_error"], place, **point_style(record))
-    ax.set_yticks(range(len(records)), [title(record) for record in records])
-    ax.set(xlim=(0, None), ylim=(len(records) - 0.5, -0.5))
+@documented()
+def save(path: str | os.PathLike[str], figure: Figure | None = None) -> None:
+    """Write a figure as a PDF with embedded TrueType fonts, since publishers refuse Matplotlib's Type 3.
+
+    Parameters:
+        path (str or path): A name that ends in ``.pdf``. Another file of that name moves to ``superseded/``.
+        figure (matplotlib.figure.Figure): By default the one that was drawn last.
+    """
+    path = Path(path)
+    if path.suffix.lower() != ".pdf" or path.is_dir():
+        raise ValueError(f"save writes a PDF, so it needs the name of a file that ends in .pdf, not {path}.")
+    if figure is None and not plt.get_fignums():
+        raise ValueError("No figure is open. In a notebook, save it in the cell that draws it.")
+    content = as_pdf(figure or plt.gcf())
+    if path.exists() and path.read_bytes() != content:
+        set_aside(path.parent, [path.name])
+    write_atomically(path, content)
+
+
+def as_pdf(figure: Figure) -> bytes:
+    """The file that `save` writes. It has no date, so the same drawing gives the same bytes."""
+    with io.BytesIO() as file, plt.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(file, format="pdf", bbox_inches="tight", metadata={"CreationDate": None})
+        return file.getvalue()
+
+
+def _for_each_data_set(
+    select: Callable[[Sequence[Record]], Sequence[Record]] = list,
+) -> Callable[[Draw[Options]], Draw[Options]]:
+    """Draw once for each data set of the records that `select` keeps, under its name if there were several."""
+
+    def decorate(draw: Draw[Options]) -> Draw[Options]:
+        @functools.wraps(draw)
+        def draw_each(records: Sequence[Record], *args: Options.args, **kwargs: Options.kwargs) -> None:
+            for name, own in by_data_set(select(records)).items():
+                draw(own, *args, **kwargs)
+                if len(own) < len(records):
+                    name_figure(name)
+
+        return draw_each
+
+    return decorate
+
+
+def name_figure(name: str) -> None:
+    """Put a data set's name above the current figure."""
+    plt.gcf().suptitle(wrapped(name, 40), x=0.02, ha="left", size="medium", weight="bold", parse_math=False)
+
+
+def _regressors(records: Sequence[Record]) -> list[Record]:
+    if found := [record for record in records if not record["data"]["classes"]]:
+        return found
+    raise ValueError("This needs records of regression, and these are all of classifiers.")
+
+
+@_for_each_data_set()
+def errors(records: Sequence[Record], part: str | None = None) -> None:
+    """Each setting's error with its 95% interval, or its RMSE. Several splits give mean ± standard deviation."""
+    groups, part = by_setting(records), scored_part(records, part)
+    metric, means = f"{part}_{CURVE_METRICS[records[0]['data']['task']][0]}", averaging(groups.values())
+    has_interval = bool(records[0]["data"]["classes"]) and not means
+    ax = labelled_rows(groups, 0.35)
+    for place, group in enumerate(groups.values()):
+        scores = values(group, metric)
+        if has_interval or len(group) > 1:
+            spread = [] if has_interval else scores.mean() + scores.std(ddof=1) * np.array([-1, 1])
+            ends = error_interval(group[0], part) if has_interval else spread
+            ax.plot(scaled(ends, metric), [place, place], "-", color=style(group[0])["color"])
+        ax.plot(scaled([scores.mean()], metric), place, **point_style(group[0]))
+    note = ", with its 95% interval" if has_interval else means and f", {means} ± sd"
+    ax.set(xlim=(0, None), xlabel=wrapped(axis_label(metric) + note, 24 if _is_narrow() else 80))
 
 
 @documented()
 def learning_curves(records: Sequence[Record], metric: str, labels: Sequence[str] | None = None) -> None:
-    """Draw each record's score by round and by second of training, in a new Matplotlib figure.
+    """Draw each setting's score by round and by second of training, averaged over its splits.
+
+    Each data set that has the `metric` gets a new Matplotlib figure. Of many settings it shows the seven that end
+    lowest, unless they have `labels`.
 
     Parameters:
         records (sequence of dict): Records, as from `read_records` or `published_records`.
         metric (str): One of the records' curves: ``"validation_"`` or ``"test_"``, followed by ``"error"``,
             ``"log_loss"``, ``"rmse"`` or ``"mae"``.
-        labels (sequence of str): A name for each record. By default a curve has its model's name and colour.
+        labels (sequence of str): A name for each record. Those that share one are averaged. By default a curve is
+            named after its model and the parameters that vary.
     """
-    by_round, by_second = panels(2, height=3.4, sharey=True)
-    for place, record in enumerate(records):
-        curves = record["curves"]
-        look = {"label": labels[place]} if labels else {"label": title(record), **style(record)}
+    if labels and len(labels) != len(records):
+        raise ValueError(f"There are {len(labels)} labels for {len(records)} records. Give one for each.")
+    names = dict(zip(map(id, records), labels or (), strict=False))
+    having = [record for record in records if record["curves"].get(metric)]
+    if not having:
+        known = {name for record in records for name in record["curves"] if "_" in name}
+        raise ValueError(f"These records have no curve {metric!r}. They have: {', '.join(sorted(known))}.")
+    for name, own in by_data_set(having).items():
+        groups: dict[str, Group] = {} if labels else by_setting(own)
+        for record in own if labels else ():
+            groups.setdefault(names[id(record)], []).append(record)
+        note = ""
+        if not labels and len(groups) > _MOST_CURVES:
+            note = f"the best {_MOST_CURVES} of {len(groups)} settings"
+            order = sorted(
+                groups, key=lambda label: (-len(groups[label]), values(groups[label], metric).mean())
+            )
+            groups = {label: groups[label] for label in order[:_MOST_CURVES]}
+        draw_curves(groups, metric, note, by_family=not labels)
+        if len(by_data_set(records)) > 1:
+            name_figure(name)
+
+
+def draw_curves(
+    groups: Mapping[str, Group], metric: str, note: str = "", by_family: bool = True, percent: bool = True
+) -> None:
+    """Each group's mean curve by round and by second. With `by_family`, it has its model's colour if no other does."""
+    by_round, by_second = stacked(2, columns=2, height=3.4, sharey=True)
+    by_family = by_family and len({repr(style(group[0])) for group in groups.values()}) == len(groups)
+    lowest = np.inf
+    for label, group in groups.items():
+        curves = mean_curves(group)
+        y = scaled(curves[metric], metric) if percent else curves[metric]
+        look = {"label": label, **(style(group[0]) if by_family else {})}
         for ax, x in ((by_round, curves["round"]), (by_second, curves["seconds"])):
-            ax.plot(x, scaled(curves[metric], metric), marker="o", markersize=3.5, markevery=[-1], **look)
-    by_round.set(xlabel="round", ylabel=axis_label(metric))
-    by_second.set(xlabel="seconds of training")
+            ax.plot(x, y, marker="o", markersize=3.5, markevery=[-1], **look)
+        lowest = min(lowest, y.min())
+    by_round.set(xlabel="round", ylabel=axis_label(metric, percent))
+    by_second.set(xlabel="seconds of training", ylabel=by_round.get_ylabel() * _is_narrow())
     for ax in (by_round, by_second):
         logarithmic(ax, "x")
-    if all(min(record["curves"][metric]) > 0 for record in records):
+    if lowest > 0:
         logarithmic(by_round, "y")
-    handles = by_round.get_legend_handles_labels()
-    plt.gcf().legend(*handles, loc="outside lower center", ncols=1 if labels else 4)
+    legend_below(by_round, ", ".join(filter(None, [note, averaging(groups.values())])))
 
 
 def learning_curve(record: Record) -> None:
@@ -93,36 +215,52 @@ def learning_curve(record: Record) -> None:
     ax.set(xlabel="round", ylabel=axis_label(metric))
 
 
-def race(records: Sequence[Record]) -> None:
-    """The test error by second, close up, with each model's final error and its 95% interval."""
-    ax = panel(width=7.2, height=3.6, xlabel="seconds of training", ylabel="test error (%)")
-    for record in records:
-        seconds, error = record["curves"]["seconds"], scaled(record["curves"]["test_error"], "error")
-        colour = style(record)["color"]
-        ax.plot(seconds, error, **style(record), label=f"{title(record)}: {error[-1]:.2f}%")
-        ax.plot([seconds[-1]] * 2, 100 * np.array(error_interval(record)), "-", color=colour, linewidth=1.2)
+@_for_each_data_set(classifiers)
+def race(records: Sequence[Record], part: str | None = None) -> None:
+    """The error by second, close up, with each setting's final error. That of one split has its 95% interval."""
+    groups, part = by_setting(records), scored_part(records, part)
+    metric, means = f"{part}_error", averaging(groups.values())
+    by_family = len({repr(style(group[0])) for group in groups.values()}) == len(groups)
+    _, ax = plt.subplots(figsize=(7.2, 3.6))
+    for label, group in groups.items():
+        curves = mean_curves(group)
+        seconds, error = curves["seconds"].to_numpy(), scaled(curves[metric], metric)
+        look = style(group[0]) if by_family else {}
+        colour = ax.plot(seconds, error, **look, label=f"{label}: {error[-1]:.2f}%")[0].get_color()
+        if not means:
+            ends = scaled(error_interval(group[0], part), metric)
+            ax.plot([seconds[-1]] * 2, ends, "-", color=colour, linewidth=1.2)
         ax.plot(seconds[-1], error[-1], "o", color=colour, markersize=5)
-    ax.set(xlim=(0, None), ylim=(0, 250 * max(record["metrics"]["test_error"] for record in records)))
-    ax.set_title(
-        "{name}: trained on {rows[train]:,} rows, tested on {rows[test]:,}".format(**records[0]["data"])
-    )
-    ax.legend(title="final error (bars: 95% interval)", title_fontsize=9, loc="upper right")
+    top = 250 * max(values(group, metric).mean() for group in groups.values())
+    ax.set(xlim=(0, None), ylim=(0, top or 1), xlabel="seconds of training", ylabel=axis_label(metric))
+    name, rows, verb = records[0]["data"]["name"], records[0]["data"]["rows"], part.removesuffix("ion")
+    ax.set_title(f"{name}: trained on {rows['train']:,} rows, {verb}ed on {rows[part]:,}")
+    ax.legend(title=f"final error ({means or 'bars: 95% interval'})", title_fontsize=9, loc="upper right")
 
 
-def confusion_matrices(records: Sequence[Record]) -> None:
-    """Counts of true against predicted class. Only the mistakes are shaded, on one scale."""
-    darkest = max(_wrong(record).max() for record in records)
-    for ax, record in zip(_grid(records, 4.0), records, strict=True):
-        draw_confusion(ax, record, darkest)
+@_for_each_data_set(classifiers)
+def confusion_matrices(records: Sequence[Record], part: str | None = None) -> None:
+    """Counts of true against predicted class, summed over the splits. Only the mistakes are shaded, on one scale."""
+    groups, part = by_setting(records), scored_part(records, part)
+    darkest = max(_wrong(confusion(group, part)).max() for group in groups.values())
+    for ax, group in zip(_grid(groups, 4.0), groups.values(), strict=True):
+        _draw_counts(ax, confusion(group, part), group[0]["data"]["classes"], darkest)
+        if len(group) > 1:
+            ax.set_xlabel(f"predicted ({part} rows of {len(group)} splits)")
 
 
-def draw_confusion(ax: Axes, record: Record, darkest: int = 0) -> None:
-    matrix, wrong = np.array(record["confusion"]["test"]), _wrong(record)
+def draw_confusion(ax: Axes, record: Record) -> None:
+    """One record's confusion matrix."""
+    _draw_counts(ax, confusion([record], scored_part([record])), record["data"]["classes"])
+
+
+def _draw_counts(ax: Axes, matrix: np.ndarray, classes: Sequence[str], darkest: int = 0) -> None:
+    wrong = _wrong(matrix)
     ax.imshow(wrong, cmap="Oranges", vmin=0, vmax=1.5 * max(1, darkest, wrong.max()))
     ax.set(xlabel="predicted", ylabel="true")
     ax.grid(visible=False)
     if len(matrix) <= 30:
-        names = labels(record["data"]["classes"])
+        names = labels(classes)
         ax.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 3))
         ax.set_yticks(range(len(names)), names)
     for i, j in np.argwhere(matrix) if len(matrix) <= 12 else ():
@@ -130,27 +268,31 @@ def draw_confusion(ax: Axes, record: Record, darkest: int = 0) -> None:
         ax.text(j, i, matrix[i, j], ha="center", va="center", size=7.5, color=colour)
 
 
-def _wrong(record: Record) -> np.ndarray:
-    matrix = np.array(record["confusion"]["test"])
+def _wrong(matrix: np.ndarray) -> np.ndarray:
     return matrix - np.diag(matrix.diagonal())
 
 
+@_for_each_data_set(_regressors)
 def predictions(records: Sequence[Record]) -> None:
-    """Predicted against true values, in regression."""
-    for ax, record in zip(_grid(records, 3.0, columns=3), records, strict=True):
-        y, predicted = labels_and_predictions(record)
+    """Predicted against true values of the test rows, in regression. Each split adds its points."""
+    groups = by_setting(records)
+    points = [np.hstack([labels_and_predictions(record) for record in group]) for group in groups.values()]
+    for ax, group, (y, predicted) in zip(_grid(groups, 3.0, columns=3), groups.values(), points, strict=True):
         ax.plot([y.min(), y.max()], [y.min(), y.max()], color=COLOURS["grey"], linewidth=1)
-        ax.scatter(y, predicted, s=8, alpha=0.5, color=style(record)["color"], linewidths=0)
+        ax.scatter(y, predicted, s=8, alpha=0.5, color=style(group[0])["color"], linewidths=0)
         ax.set(xlabel="true", ylabel="predicted")
 
 
+@_for_each_data_set()
 def importances(records: Sequence[Record]) -> None:
-    """Each feature's share of the importance: a map for images, else bars for the twelve largest."""
-    shares = 100 * np.array([record["importances"] for record in records])
-    data = records[0]["data"]
-    axes = _grid(records, 2.3 if data["image_shape"] else 3.4, columns=len(records), sharey=True)
+    """Each feature's mean share of the importance: a map for images, else bars for the twelve largest."""
+    groups, data = by_setting([own for own in records if own.get("importances")]), records[0]["data"]
+    if not groups:
+        raise ValueError("These records have no importances. Set score_test = true for the final settings.")
+    shares = 100 * np.array([np.mean([own["importances"] for own in group], 0) for group in groups.values()])
+    axes = _grid(groups, 2.3 if data["image_shape"] else 3.4, columns=min(len(groups), 4), sharey=True)
     top = np.argsort(-shares.mean(axis=0), kind="stable")[:12]
-    for ax, record, share in zip(axes, records, shares, strict=True):
+    for ax, (record, *_), share in zip(axes, groups.values(), shares, strict=True):
         if data["image_shape"]:
             # A square root, or the few best pixels would hide the rest.
             norm = PowerNorm(0.5, 0, shares.max())
@@ -165,33 +307,88 @@ def importances(records: Sequence[Record]) -> None:
 
 
 def wrong_images(records: Sequence[Record], dataset: Dataset, count: int = 12) -> None:
-    """The first test images that only one model gets wrong, and those that all do, as "true→predicted"."""
+    """The first test images that only one setting gets wrong, and those that all do, as "true→predicted".
+
+    Each setting is shown on its first split, and records of another data set are left out.
+    """
     if not (dataset.classes and dataset.image_shape):
         raise ValueError(f"{dataset.name} holds no images.")
-    predicted = np.array([labels_and_predictions(record)[1] for record in records])
+    groups = by_setting([record for record in records if record["data"]["checksum"] == dataset.checksum])
+    if not groups:
+        raise ValueError(f"None of these records is of {dataset.name}.")
+    predicted = np.array([labels_and_predictions(min(own, key=split_of))[1] for own in groups.values()])
     images, y = dataset.arrays(test=True)
     wrong = predicted != y
     rows = [
-        (f"only {title(r)}", wrong[i] & (wrong.sum(axis=0) == 1), predicted[i]) for i, r in enumerate(records)
+        (f"only {name}", wrong[i] & (wrong.sum(axis=0) == 1), predicted[i]) for i, name in enumerate(groups)
     ]
     rows.append(("all of them", wrong.all(axis=0), predicted[0]))
-    _, grid = plt.subplots(len(rows), count, figsize=(8.0, 0.8 * len(rows)))
+    width, count = (COLUMN, min(count, 6)) if _is_narrow() else (8.0, count)
+    _, grid = plt.subplots(len(rows), count, figsize=(width, 0.8 * len(rows)), squeeze=False)
     for axes, (name, chosen, guesses) in zip(grid, rows, strict=True):
         for ax in axes:
             ax.set(xticks=[], yticks=[], frame_on=False)
-        axes[0].set_ylabel(f"{name}\n({chosen.sum():,})", rotation=0, ha="right", va="center", size=9)
+        label = f"{wrapped(name, 13 if _is_narrow() else 24)}\n({chosen.sum():,})"
+        axes[0].set_ylabel(label, rotation=0, ha="right", va="center", size=9)
         for ax, i in zip(axes, np.flatnonzero(chosen), strict=False):
             ax.imshow(images[i].reshape(dataset.image_shape), cmap="gray_r")
             caption = f"{dataset.classes[y[i]]}→{dataset.classes[guesses[i]]}"
             ax.set_title(caption, loc="center", size=8, pad=2)
 
 
-def _grid(records: Sequence[Record], height: float, columns: int = 2, **sharing: Any) -> list[Axes]:
-    """One titled panel for each record."""
-    axes = some_panels(len(records), columns, height=height, **sharing)
-    for ax, record in zip(axes, records, strict=True):
-        ax.set_title(title(record))
+def _grid(names: Iterable[str], height: float, columns: int = 2, **sharing: Any) -> list[Axes]:
+    """One titled panel for each of the `names`."""
+    titles = [wrapped(name, 32 if _is_narrow() else 72 // columns) for name in names]
+    axes = stacked(len(titles), columns, height, min(height, 3.2), **sharing)
+    for ax, text in zip(axes, titles, strict=True):
+        ax.set_title(text, parse_math=False)
     return axes
+
+
+def _is_narrow() -> bool:
+    """Whether figures are to be one column wide, as after `setup`."""
+    return bool(plt.rcParams["figure.figsize"][0] <= COLUMN)
+
+
+def stacked(
+    count: int, columns: int, height: float, narrow_height: float = 2.1, **sharing: Any
+) -> list[Axes]:
+    """Start a figure with `count` panels: in rows of `columns` on a page, and above each other in a column."""
+    width, columns, height = (COLUMN, 1, narrow_height) if _is_narrow() else (8.0, columns, height)
+    rows = -(-count // columns)
+    _, grid = plt.subplots(rows, columns, figsize=(width, height * rows), squeeze=False, **sharing)
+    for ax in grid.flat[count:]:
+        ax.remove()
+    return list(grid.flat[:count])
+
+
+def labelled_rows(names: Iterable[str], height: float) -> Axes:
+    """Start a chart with a row for each of the `names`, from the top down. A row is at least `height` inches high."""
+    texts = [wrapped(name, 22 if _is_narrow() else 44) for name in names]
+    height = max(height, 0.08 + 0.15 * max(text.count("\n") + 1 for text in texts))
+    _, ax = plt.subplots(figsize=(COLUMN if _is_narrow() else 6.4, 0.9 + height * len(texts)))
+    ax.set_yticks(range(len(texts)), texts, parse_math=False)
+    ax.set_ylim(len(texts) - 0.5, -0.5)
+    return ax
+
+
+def legend_below(ax: Axes, note: str = "") -> None:
+    """Put the legend of `ax` below its figure, under the `note`. The figure grows to hold it."""
+    figure, room = plt.gcf(), 40 if _is_narrow() else 100  # characters on a line
+    # Not `get_legend_handles_labels`, which would drop a user's name that starts with an underscore.
+    lines = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+    names = [wrapped(str(line.get_label()), room) for line in lines]
+    columns = min(4, max(1, room // (max(map(len, names)) + 5)))
+    legend = figure.legend(lines, names, loc="outside lower center", ncols=columns, title=wrapped(note, room))
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    if _is_narrow() or columns < min(4, len(names)):
+        figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
+
+
+def wrapped(text: str, width: int) -> str:
+    """The `text` in lines of at most `width` characters."""
+    return textwrap.fill(text, width, break_on_hyphens=False)
 
 
 def logarithmic(ax: Axes, which: str) -> None:
@@ -213,10 +410,12 @@ def point_style(record: Record) -> dict[str, Any]:
     return style(record) | {"linestyle": "none", "marker": _MARKERS.get(title(record), "X"), "markersize": 5}
 
 
-def scaled(values: Sequence[float], metric: str) -> np.ndarray:
-    return np.array(values) * (100 if metric.endswith("error") else 1)
+def scaled(values: ArrayLike, metric: str) -> np.ndarray:
+    """The `values` of a metric such as "test_error", in the unit of its `axis_label`."""
+    return np.array(values) * (100 if metric.partition("_")[2] in _IN_PERCENT else 1)
 
 
-def axis_label(metric: str) -> str:
+def axis_label(metric: str, percent: bool = True) -> str:
+    """A metric such as "test_error" in words. With `percent`, an error is labelled as `scaled` gives it."""
     part, _, name = metric.partition("_")
-    return f"{part} {_LABELS.get(name, name.upper())}"
+    return wrapped(f"{part} {metric_name(name)}" + " (%)" * (percent and name in _IN_PERCENT), 30)

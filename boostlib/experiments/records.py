@@ -215,7 +215,7 @@ def make_room(folder: Path, result: str, names: Iterable[str]) -> dict[str, str]
     return {name: sums[name] for name in present}
 
 
-def write_result(folder: Path, result: str, files: Mapping[str, str]) -> None:
+def write_result(folder: Path, result: str, files: Mapping[str, str | bytes]) -> None:
     """Write the text of each of the `files`. `result` is a digest of everything that they depend on.
 
     A later call with the same `result` adds to the folder.
@@ -224,7 +224,7 @@ def write_result(folder: Path, result: str, files: Mapping[str, str]) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(folder / name, text)
-        sums[name] = _sum(text.encode())
+        sums[name] = _sum(text.encode() if isinstance(text, str) else text)
     write_atomically(folder / _WRITTEN, json.dumps([result, sums]))
 
 

@@ -11,11 +11,11 @@ from scipy.stats import ttest_rel
 
 from boostlib.arrays import Floats
 from boostlib.experiments.figures import logarithmic, point_style, style
+from boostlib.experiments.grouping import repeats, title
 from boostlib.experiments.published import published_records
 from boostlib.experiments.records import Record, labels_and_predictions
 from boostlib.experiments.scores import LEVEL, Difference, holm, over_splits_and_rows
-from boostlib.experiments.sweeps.ranking import by_mean_rank, ranked_groups, repeats
-from boostlib.experiments.tables import title
+from boostlib.experiments.sweeps.ranking import by_mean_rank, ranked_groups
 from boostlib.workbook import COLOURS, panel, panels
 
 Groups = Mapping[str, Sequence[Record]]  # the repeats of each setting, by name

@@ -210,7 +210,8 @@ def test_every_model_refuses_a_misspelt_name_or_a_wrong_type(kinds, model, name,
         check(Experiment(model, {name: value}), kinds)
 
 
-def test_error_by_time_takes_the_last_round_that_had_ended():
-    curves = {"seconds": [2.0, 4.0, 6.0], "test_error": [0.3, 0.1, 0.2]}
-    table = tables.error_by_time([{"parameters": {"model": "gbdt"}, "curves": curves}], [1, 4, 5.9, 60])
+def test_error_by_time_takes_the_last_round_that_had_ended(kinds):
+    curves = {"round": [1, 2, 3], "seconds": [2.0, 4.0, 6.0], "test_error": [0.3, 0.1, 0.2]}
+    record = train(Experiment("gbdt", SMALL, score_test=True), kinds) | {"curves": curves}
+    table = tables.error_by_time([record], [1, 4, 5.9, 60])
     assert table.fillna(-1).loc["GBDT"].tolist() == [-1, 0.1, 0.1, 0.2]

@@ -1,35 +1,94 @@
-"""The figures of a sweep's report, and the estimate of which parameters mattered."""
+"""The figures of a sweep's report, and the estimate of which parameters mattered.
 
-import textwrap
-from collections.abc import Sequence
+All show means over the splits, in the unit of the ranking, and leave out the settings that lack some splits.
+"""
+
+import base64
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from IPython.display import display
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from boostlib import GBDTRegressor
 from boostlib.arrays import Floats
-from boostlib.experiments.figures import axis_label, learning_curves, logarithmic, point_style, scaled
-from boostlib.experiments.models import TITLES
-from boostlib.experiments.records import Record, flat_parameters
-from boostlib.experiments.sweeps.ranking import mean_loss, ranked_groups, repeats, varied
-from boostlib.experiments.tables import describe, title
-from boostlib.workbook import panel, panels
-from boostlib.workbook.plots import some_panels
+from boostlib.experiments import figures
+from boostlib.experiments.grouping import Group, averaging, differing, metric_name, setting_of, values
+from boostlib.experiments.records import digest
+from boostlib.experiments.scores import CURVE_METRICS, LEVEL
+from boostlib.experiments.sweeps.ranking import DataResults, Overall, mean_loss
+from boostlib.experiments.wording import Prose
+from boostlib.workbook import COLOURS
+
+MOST_ENTRANTS = 12  # in a critical-difference diagram
 
 
-def influences(records: Sequence[Record], rank_by: str) -> pd.DataFrame:
+def each(results: Sequence[DataResults]) -> Iterator[DataResults]:
+    """Yield each data set's results for a loop in the report, showing its name first if there are several."""
+    for result in results:
+        if len(results) > 1:
+            display(Prose([("lead", result.name)]))
+        yield result
+
+
+def show(name: str, data: str = "") -> None:
+    """Put the current figure, if any, into the report. Its PDF goes along, for the command to save in `figures/`."""
+    if plt.get_fignums():
+        pdf = {"file": pdf_name(name, data), "base64": base64.b64encode(figures.as_pdf(plt.gcf())).decode()}
+        display(plt.gcf(), metadata={"pdf": pdf})
+        plt.close()
+
+
+def pdf_name(name: str, data: str) -> str:
+    """A file name that any system and LaTeX accept. A checksum keeps apart the data sets whose names must change."""
+    plain = re.sub(r"[^a-z0-9_-]+", "-", data.lower())[:40].strip("-")
+    parts = [name, plain, digest(data)[:6] if plain != data else ""]
+    return f"figures/{'-'.join(filter(None, parts))}.pdf"
+
+
+def critical_difference(overall: Overall) -> None:
+    """Demšar's diagram of the best entrants' mean ranks. A bar joins, at its dots, those that cannot be told apart."""
+    ranks, groups = overall.table["mean_rank"].to_numpy()[:MOST_ENTRANTS], overall.alike(MOST_ENTRANTS)
+    total, ink = len(overall.labels), COLOURS["ink"]
+    ax = figures.labelled_rows(overall.labels[:MOST_ENTRANTS], 0.22)
+    figure = plt.gcf()
+    step = 0.12 * len(ranks) / (figure.get_figheight() - 0.9)  # the rows in 0.12 inches
+    top = -0.5 - step * (len(groups) + 0.5)
+    figure.set_figheight(figure.get_figheight() + 0.12 * (len(groups) + 0.5))
+    last = max(2, total if total <= MOST_ENTRANTS else np.ceil(ranks[-1]))
+    left = 1 - 0.06 * (last - 1)
+    for row, rank in enumerate(ranks):
+        ax.plot([left, rank, rank], [row, row, top], "-", color=COLOURS["grey"], linewidth=0.8)
+        ax.text(1.02, row, f"{rank:.2f}", transform=ax.get_yaxis_transform(), va="center")
+    for place, group in enumerate(groups, 1):
+        y = [top + step * place] * len(group)
+        ax.plot(ranks[group], y, "o-", color=ink, linewidth=2, markersize=4.5, gid="alike")
+    shown = f" (best {len(ranks)} of {total})" if total > len(ranks) else ""
+    ax.set(xlim=(left, last + 1 - left), ylim=(len(ranks) - 0.5, top), xlabel=f"mean rank{shown}")
+    ax.xaxis.set(ticks_position="top", label_position="top", major_locator=MaxNLocator(6, integer=True))
+    ax.tick_params(axis="y", length=0)
+    ax.spines[["left", "bottom"]].set_visible(False)
+    ax.spines["top"].set_visible(True)
+    ax.grid(visible=False)
+    test = f"Wilcoxon–Holm p ≥ {LEVEL}, {overall.losses.shape[1]} data sets"
+    figure.supxlabel(f"Joined dots: {test}", size=8.5)
+
+
+def influences(result: DataResults) -> pd.DataFrame:
     """For each model and parameter, how far the parameter moves the score from its mean, on average."""
     rows: dict[tuple[str, str], float] = {}
-    for model in sorted({record["parameters"]["model"] for record in records}):
-        groups = repeats([record for record in records if record["parameters"]["model"] == model])
-        groups = [group for group in groups if np.isfinite(mean_loss(group, rank_by))]
-        if names := varied([group[0] for group in groups]):
-            settings = [flat_parameters(group[0]["parameters"]) for group in groups]
+    for model, groups in _by_model(result).items():
+        settings = [setting_of(group[0]) for group in groups]
+        if names := differing(settings):
             X = pd.DataFrame({name: _column([own.get(name) for own in settings]) for name in names})
-            sizes = mean_effects(X, [mean_loss(group, rank_by) for group in groups])
-            rows |= {(TITLES[model], names[j]): sizes[j] for j in np.argsort(-sizes, kind="stable")}
+            sizes = mean_effects(X, [mean_loss(group, result.rank_by) for group in groups])
+            rows |= {(model, names[j]): sizes[j] for j in np.argsort(-sizes, kind="stable")}
     return pd.Series(rows, name="influence", dtype=float).to_frame()
 
 
@@ -45,55 +104,103 @@ def _column(values: list[object]) -> pd.Series:
     return pd.Series(values, dtype=float) if are_numbers else pd.Series(map(repr, values), dtype="category")
 
 
-def score_against_cost(records: Sequence[Record], metric: str) -> None:
-    """One point for each record: `metric` against the seconds and against the leaves."""
-    axes = panels(2, height=3.2, sharey=True)
-    for ax, cost, label in ((axes[0], "fit_seconds", "seconds of training"), (axes[1], "leaves", "leaves")):
-        for name in dict.fromkeys(map(title, records)):
-            own = [record for record in records if title(record) == name]
-            y = scaled([record["metrics"][metric] for record in own], metric)
-            ax.plot([record["cost"][cost] for record in own], y, label=name, alpha=0.8, **point_style(own[0]))
-        ax.set(xlabel=label)
-        if all(record["cost"][cost] for record in records):  # a linear model has no leaves
-            logarithmic(ax, "x")
-    axes[0].set(ylabel=axis_label(metric))
-    plt.gcf().legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+def influence_bars(result: DataResults) -> None:
+    """A bar for each row of `influences`, and a line at the winner's standard deviation over the splits."""
+    table = influences(result)
+    if table.empty:
+        print("No model finished with two values of any parameter.")
+        return
+    ax = figures.labelled_rows(map(": ".join, table.index), 0.28)
+    ax.barh(range(len(table)), table["influence"], height=0.6)
+    ax.set_xlabel(figures.wrapped(f"typical change in validation {metric_name(result.rank_by)}", 24))
+    ax.locator_params(axis="x", nbins=3)
+    ax.yaxis.grid(visible=False)
+    if "sd" in result.table:
+        label = "the winner's sd over the splits"
+        ax.axvline(
+            result.table["sd"].iloc[0], color=COLOURS["ink"], linestyle=":", linewidth=1.2, label=label
+        )
+        figures.legend_below(ax)
 
 
-def score_against_parameters(records: Sequence[Record], metric: str) -> None:
-    """One panel for each parameter that varies, with one point for each record that sets it."""
-    names = varied(records) or ["random_state"]
-    columns = min(len(names), 3)
-    axes = some_panels(len(names), columns, sharey=True)
-    for place, (ax, name) in enumerate(zip(axes, names, strict=True)):
-        points = [(x, r) for r in records if (x := flat_parameters(r["parameters"]).get(name)) is not None]
-        numeric = all(type(x) in (int, float) for x, _ in points)
-        for x, record in points:
-            score = scaled([record["metrics"][metric]], metric)
-            ax.plot([x if numeric else str(x)], score, **point_style(record))
-        values = sorted({x for x, _ in points}) if numeric else []
-        if values and values[-1] >= 20 * values[0] > 0:
-            logarithmic(ax, "x")
-        if 0 < len(values) <= 6:
-            ax.set_xticks(values, [f"{x:.3g}" if isinstance(x, float) else str(x) for x in values])
-        if not numeric and len(ax.get_xticks()) > 3:
-            ax.tick_params(axis="x", labelrotation=90)
-        ax.set(xmargin=0.1, xlabel=name, ylabel=None if place % columns else axis_label(metric))
+def score_against_cost(result: DataResults) -> None:
+    """One point for each setting: its score against its seconds, and against its leaves if it has any."""
+    if not (models := _by_model(result)):
+        return
+    costs = {"fit_seconds": "seconds of training"}
+    if any(record["cost"]["leaves"] for record in result.records):
+        costs["leaves"] = "leaves"
+    axes = figures.stacked(len(costs), columns=2, height=3.2, sharey=True)
+    for ax, (cost, label) in zip(axes, costs.items(), strict=True):
+        for (model, groups), look in zip(models.items(), _looks(models), strict=True):
+            x = _means(groups, cost)
+            # No leaves means another kind of model, not a free one.
+            ax.plot(np.where(x > 0, x, np.nan), _means(groups, result.metric), label=model, **look)
+        ax.set(xlabel=label, ylabel=figures.axis_label(result.metric, percent=False))
+        if ax.get_xlim()[1] > 10 * ax.dataLim.x0 > 0:
+            figures.logarithmic(ax, "x")
+        else:
+            ax.locator_params(axis="x", nbins=4)
+    figures.legend_below(axes[0], _point_note(result))
 
 
-def influence_bars(table: pd.DataFrame, metric: str) -> None:
-    """A bar for each row of `influences`."""
-    ax = panel(height=0.9 + 0.28 * len(table), xlabel=f"typical change in {axis_label(metric)}")
-    ax.barh([": ".join(name) for name in table.index], scaled(table["influence"].tolist(), metric))
-    ax.invert_yaxis()
+def score_against_parameters(result: DataResults) -> None:
+    """One panel for each parameter that varies, with one point for each setting that has it."""
+    models, score = _by_model(result), figures.axis_label(result.metric, percent=False)
+    settings = [setting_of(group[0]) for group in result.comparable.values()]
+    if not (names := differing(settings)):
+        return
+    axes = figures.stacked(len(names), columns=min(len(names), 3), height=3.0, narrow_height=1.9)
+    for ax, name in zip(axes, names, strict=True):
+        given = [own[name] for own in settings if name in own]
+        is_numeric = all(type(value) in (int, float) for value in given)
+        ticks: list[Any] = sorted(set(given if is_numeric else map(str, given)))
+        for (model, groups), look in zip(models.items(), _looks(models), strict=True):
+            own = [group for group in groups if name in setting_of(group[0])]
+            x, y = [setting_of(group[0])[name] for group in own], _means(own, result.metric)
+            # Words lie on their side, where there is room to read them.
+            ax.plot(*((x, y) if is_numeric else (y, [ticks.index(str(v)) for v in x])), label=model, **look)
+        if is_numeric:
+            if ticks[-1] >= 20 * ticks[0] > 0:
+                figures.logarithmic(ax, "x")
+            if len(ticks) <= 5:
+                ax.set_xticks(ticks, [f"{x:.3g}" if isinstance(x, float) else str(x) for x in ticks])
+            ax.set(xmargin=0.1, xlabel=figures.wrapped(name, 36), ylabel=score)
+        else:
+            ax.set_yticks(range(len(ticks)), [figures.wrapped(text, 18) for text in ticks])
+            ax.set(ylim=(len(ticks) - 0.5, -0.5), xlabel=score, ylabel=figures.wrapped(name, 24))
+            ax.locator_params(axis="x", nbins=3)
+    figures.legend_below(axes[0], _point_note(result))
 
 
-def best_curves(records: Sequence[Record], rank_by: str, count: int = 5) -> None:
-    """The validation curves of the best settings, each on its first split. If `rank_by` has none, those of the loss."""
-    names = varied(records) or ["model"]
-    best = [group[0] for group in ranked_groups(records, rank_by)[:count]]
-    settings = [flat_parameters(record["parameters"]) for record in best]
-    labels = [describe({name: own[name] for name in names if name in own}) or "defaults" for own in settings]
-    has_curve = f"validation_{rank_by}" in best[0]["curves"]
-    metric = rank_by if has_curve else "log_loss" if best[0]["data"]["classes"] else "rmse"
-    learning_curves(best, f"validation_{metric}", [textwrap.fill(label, 100) for label in labels])
+def best_curves(result: DataResults, count: int = 5) -> None:
+    """The mean validation curves of the best settings. If the ranked metric has none, those of the loss."""
+    best = dict(itertools.islice(result.comparable.items(), count))
+    task = result.records[0]["data"]["task"]
+    loss = "log_loss" if task == "classification" else CURVE_METRICS[task][0]
+    metric = result.metric if result.metric in result.winner[0]["curves"] else f"validation_{loss}"
+    if best := {label: group for label, group in best.items() if group[0]["curves"].get(metric)}:
+        figures.draw_curves(best, metric, percent=False)
+
+
+def _by_model(result: DataResults) -> dict[str, list[Group]]:
+    models: dict[str, list[Group]] = {}
+    for group in result.comparable.values():
+        models.setdefault(group[0]["parameters"]["model"], []).append(group)
+    return dict(sorted(models.items()))
+
+
+def _looks(models: dict[str, list[Group]]) -> list[dict[str, Any]]:
+    """Each model's family colour, and a marker that no other has, since the user's own models share a colour."""
+    markers = zip(models.values(), itertools.cycle("osD^vPX*p<>h"))
+    return [
+        figures.point_style(groups[0][0]) | {"marker": marker, "alpha": 0.8} for groups, marker in markers
+    ]
+
+
+def _means(groups: Sequence[Group], name: str) -> Floats:
+    return np.array([values(group, name).mean() for group in groups])
+
+
+def _point_note(result: DataResults) -> str:
+    return ", ".join(filter(None, ["a point is one setting", averaging([result.winner])]))

@@ -1,5 +1,6 @@
 """What a finished sweep leaves its reader: the ranking, the script that fits the winner, and the report."""
 
+import base64
 import math
 import os
 import statistics
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from nbformat import NotebookNode
 
 from boostlib.datasets.examples import is_sample
 from boostlib.datasets.sources import PATH_OPTIONS
@@ -15,7 +17,7 @@ from boostlib.experiments.comparison import submission
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import PEERS, PRESETS, new_model
 from boostlib.experiments.records import MODEL_FILE, Record, write_result
-from boostlib.experiments.sweeps import ranking
+from boostlib.experiments.sweeps import answers, ranking
 from boostlib.experiments.sweeps.sweep import Sweep
 from boostlib.experiments.tables import as_csv
 from boostlib.experiments.templates import keep_cells, read_template, report_failed, with_html
@@ -28,39 +30,50 @@ def write_report(sweep: Sweep) -> list[Path]:
     """Save the ranking, and then render the report from the saved records. Return the files for the reader."""
     results = ranking.by_data(sweep.records, sweep.plan.rank_by)
     options = {name: with_relative_paths(sweep.folder, own) for name, own in sweep.plan.options.items()}
-    tables = {result.name: ranking.ranking(result.records, result.rank_by) for result in results}
     notebook = read_template("report")
     if len(results) > 1:
-        files = {"ranking.csv": as_csv(pd.concat(tables, names=["data"]))}
-        files["mean_ranks.csv"] = as_csv(ranking.mean_ranks(results))
+        overall = ranking.Overall(results)
+        files = {"ranking.csv": as_csv(pd.concat({own.name: own.table for own in results}, names=["data"]))}
+        files |= {
+            "mean_ranks.csv": as_csv(overall.table),
+            "mean_ranks.tex": answers.mean_ranks_latex(overall),
+        }
     else:
         (only,) = results
         keep_cells(notebook, set())
-        files = submission(only.winner[0]) | {"ranking.csv": as_csv(tables[only.name])}
+        files = submission(only.winner[0]) | {"ranking.csv": as_csv(only.table)}
         files["winner.py"] = winner_script(only.winner, options.get(only.name, options.get("", {})))
+    files["ranking.tex"] = answers.ranking_latex(results)
     write_result(sweep.folder, sweep.result, files)
     parameters = {"rank_by": sweep.plan.rank_by, "datasets": options, "failures": sweep.failures}
     try:
-        report = with_html(execute_notebook(notebook, parameters, cwd=sweep.folder), "report")
+        executed = execute_notebook(notebook, parameters, cwd=sweep.folder)
     except NotebookError as error:
         raise report_failed(error, sweep.folder, ["points/", *files]) from error
-    write_result(sweep.folder, sweep.result, report)
-    return [sweep.folder / name for name in files | report]
+    figures = _take_figures(executed)
+    report = with_html(executed, "report")
+    write_result(sweep.folder, sweep.result, {**figures, **report})
+    return [sweep.folder / name for name in [*files, *(["figures"] if figures else []), *report]]
+
+
+def _take_figures(notebook: NotebookNode) -> dict[str, bytes]:
+    """Take out the PDFs that `figures.show` sent along with its pictures, and return them by file name."""
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    found = [output.metadata.pop("pdf") for output in outputs if "pdf" in output.get("metadata", {})]
+    return {pdf["file"]: base64.b64decode(pdf["base64"]) for pdf in found}
 
 
 def summary(sweep: Sweep) -> str:
     """The top of the ranking and the verdicts, for the terminal."""
     results = ranking.by_data(sweep.records, sweep.plan.rank_by)
-    verdicts = [ranking.verdict(result) for result in results]
     if len(results) > 1:
-        table, order = ranking.mean_ranks(results), "mean rank"
-        verdicts.append(ranking.overall_verdict(results))
+        table, order = ranking.Overall(results).table, "mean rank"
     else:
-        table, order = ranking.ranking(sweep.records, results[0].rank_by), f"validation {results[0].rank_by}"
+        table, order = results[0].table, f"validation {results[0].rank_by}"
     top = table.head(_SHOWN_RANKS).reset_index()
     heading = f"The best {len(top)} of {len(table)} by {order}:"
     rows = top.to_string(index=False, float_format="{:.4g}".format, na_rep="")
-    return "\n\n".join([heading, rows, "\n".join(verdicts)])
+    return "\n\n".join([heading, rows, str(answers.answer(results))])
 
 
 def winner_script(group: Sequence[Record], options: Mapping[str, Any]) -> str:

@@ -100,7 +100,7 @@ def test_mean_ranks_are_not_swayed_by_one_large_scale_and_a_failure_ranks_last()
         made_up(1 + (1 + k) * gamma / 50, f"d{k}", gamma=gamma) for k in range(8) for gamma in (0, 1, 2)
     ]
     records += [made_up(9000, "huge", gamma=0), made_up(8900, "huge", gamma=1)]
-    table = ranking.mean_ranks(ranking.by_data(records, {"regression": "rmse"}))
+    table = ranking.Overall(ranking.by_data(records, {"regression": "rmse"})).table
     assert list(table.gamma) == [0, 1, 2]
     assert list(table.mean_rank) == pytest.approx([10 / 9, 17 / 9, 3])
     assert list(table.like_best) == ["best", "no", "no"]
@@ -113,7 +113,7 @@ def test_the_influence_of_a_parameter_is_its_mean_effect():
         for b in ("x", [1, 2])
         for c in (0.1, 0.2, 0.3)
     ]
-    table = sweep_figures.influences(records, "rmse").loc["second-order", "influence"]
+    table = sweep_figures.influences(ranking.DataResults("a", records, "rmse")).loc["newton", "influence"]
     assert table.to_dict() == pytest.approx({"a": 1.5, "b": 0.5, "c": 0}, abs=1e-6)
 
 
