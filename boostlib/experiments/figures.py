@@ -190,19 +190,17 @@ def draw_curves(
     """Each group's mean curve by round and by second. With `by_family`, it has its model's colour if no other does."""
     by_round, by_second = stacked(2, columns=2, height=3.4, sharey=True)
     by_family = by_family and len({repr(style(group[0])) for group in groups.values()}) == len(groups)
-    lowest = np.inf
     for label, group in groups.items():
         curves = mean_curves(group)
         y = scaled(curves[metric], metric) if percent else curves[metric]
         look = {"label": label, **(style(group[0]) if by_family else {})}
         for ax, x in ((by_round, curves["round"]), (by_second, curves["seconds"])):
             ax.plot(x, y, marker="o", markersize=3.5, markevery=[-1], **look)
-        lowest = min(lowest, y.min())
     by_round.set(xlabel="round", ylabel=axis_label(metric, percent))
     by_second.set(xlabel="seconds of training", ylabel=by_round.get_ylabel() * _is_narrow())
     for ax in (by_round, by_second):
         logarithmic(ax, "x")
-    if lowest > 0:
+    if by_round.dataLim.y1 > 5 * by_round.dataLim.y0 > 0:
         logarithmic(by_round, "y")
     legend_below(by_round, ", ".join(filter(None, [note, averaging(groups.values())])))
 

@@ -16,8 +16,8 @@ MOST_ROWS = 30  # about what a page holds
 
 
 def answer(results: Sequence[DataResults], failures: Sequence[str] = ()) -> Prose:
-    """Which setting won, by how much, and whether that could be luck: overall, and then on each data set."""
-    first, *rest = [*(overall_verdict(Overall(results)) if len(results) > 1 else []), *map(verdict, results)]
+    """Which setting won, by how much, and whether that could be luck."""
+    first, *rest = overall_verdict(Overall(results)) if len(results) > 1 else [verdict(results[0])]
     total = len(failures) + sum(len(result.records) for result in results)
     failed = [("warning", f"{len(failures)} of {total} points failed.")] if failures else []
     return Prose([("lead", first), *failed, *(("plain", text) for text in rest)])
@@ -36,7 +36,7 @@ def verdict(result: DataResults) -> str:
         return f"On {result.name}, “{best}” has {score}. It is the only {only}, so nothing was tested."
     gap = abs(values(result.comparable[others[0]], result.metric).mean() - scores[0])
     lead = f"{_gap(gap, shown)} ahead of" if gap else "level with"
-    text = f"On {result.name}, “{best}” {'wins' if gap else 'comes first'} with {score}, {lead} “{others[0]}”"
+    text = f"On {result.name}, “{best}” {'wins' if gap else 'comes first'} with {score}, {lead} the next"
     if "p" not in table:
         return f"{text}, but one split cannot show whether that is luck: add folds = 5."
     return text + _told_apart(table["like_best"])
@@ -49,7 +49,7 @@ def overall_verdict(overall: Overall) -> list[str]:
     if n_entrants == 1:
         return [f"{text} is the only entrant, so nothing was tested."]
     lead = f"against {ranks[1]:.2f} for" if ranks[0] < ranks[1] else "level with"
-    text += f" comes first with a mean rank of {ranks[0]:.2f}, {lead} “{overall.labels[1]}”"
+    text += f" comes first with a mean rank of {ranks[0]:.2f}, {lead} the next"
     notes = []
     # Winning on all of n data sets gives p = 2 / 2**n, which Holm's correction multiplies by the comparisons.
     needed = math.floor(math.log2(2 * max(1, overall.table["p"].count()) / LEVEL)) + 1
@@ -111,6 +111,11 @@ def mean_ranks_table(overall: Overall) -> pd.DataFrame:
     ranks = [_spread(own, "{:.2f}".format) for own in overall.losses.rank().to_numpy()]
     columns = {"entrant": overall.labels, "mean rank": ranks, "p": _p_values(overall.table)}
     return pd.DataFrame(columns, list(overall.table.index)).head(MOST_ROWS)
+
+
+def for_page(table: pd.DataFrame) -> pd.DataFrame:
+    """One of those two tables with rank and name as each row's heading, which a phone shows above its values."""
+    return table.iloc[:, 1:].set_axis([f"{rank}. {name}" for rank, name in table.iloc[:, 0].items()])
 
 
 def _spread(scores: np.ndarray, shown: Callable[[float], str]) -> str:

@@ -15,13 +15,14 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from sklearn.isotonic import isotonic_regression
 
 from boostlib import GBDTRegressor
 from boostlib.arrays import Floats
 from boostlib.experiments import figures
 from boostlib.experiments.grouping import Group, averaging, differing, metric_name, setting_of, values
 from boostlib.experiments.records import digest
-from boostlib.experiments.scores import CURVE_METRICS, LEVEL
+from boostlib.experiments.scores import LEVEL
 from boostlib.experiments.sweeps.ranking import DataResults, Overall, mean_loss
 from boostlib.experiments.wording import Prose
 from boostlib.workbook import COLOURS
@@ -37,19 +38,19 @@ def each(results: Sequence[DataResults]) -> Iterator[DataResults]:
         yield result
 
 
-def show(name: str, data: str = "") -> None:
+def show(*names: str) -> None:
     """Put the current figure, if any, into the report. Its PDF goes along, for the command to save in `figures/`."""
     if plt.get_fignums():
-        pdf = {"file": pdf_name(name, data), "base64": base64.b64encode(figures.as_pdf(plt.gcf())).decode()}
+        pdf = {"file": pdf_name(*names), "base64": base64.b64encode(figures.as_pdf(plt.gcf())).decode()}
         display(plt.gcf(), metadata={"pdf": pdf})
         plt.close()
 
 
-def pdf_name(name: str, data: str) -> str:
-    """A file name that any system and LaTeX accept. A checksum keeps apart the data sets whose names must change."""
-    plain = re.sub(r"[^a-z0-9_-]+", "-", data.lower())[:40].strip("-")
-    parts = [name, plain, digest(data)[:6] if plain != data else ""]
-    return f"figures/{'-'.join(filter(None, parts))}.pdf"
+def pdf_name(*names: str) -> str:
+    """The `names` as a file name that any system and LaTeX accept. If they must change, a checksum keeps it unique."""
+    given = "-".join(filter(None, names))
+    plain = re.sub(r"[^a-z0-9_-]+", "-", given.lower())[:80].strip("-")
+    return f"figures/{plain}.pdf" if plain == given else f"figures/{plain}-{digest(names)[:6]}.pdf"
 
 
 def critical_difference(overall: Overall) -> None:
@@ -62,15 +63,18 @@ def critical_difference(overall: Overall) -> None:
     top = -0.5 - step * (len(groups) + 0.5)
     figure.set_figheight(figure.get_figheight() + 0.12 * (len(groups) + 0.5))
     last = max(2, total if total <= MOST_ENTRANTS else np.ceil(ranks[-1]))
-    left = 1 - 0.06 * (last - 1)
+    # Ties move apart as little as possible, until each dot belongs to one line.
+    gaps = 0.04 * (last - 1) * np.arange(len(ranks))
+    x = isotonic_regression(ranks - gaps) + gaps
+    left, right = min(1, x[0]) - 0.06 * (last - 1), max(last, x[-1]) + 0.03 * (last - 1)
     for row, rank in enumerate(ranks):
-        ax.plot([left, rank, rank], [row, row, top], "-", color=COLOURS["grey"], linewidth=0.8)
+        ax.plot([left, x[row], x[row]], [row, row, top], "-", color=COLOURS["grey"], linewidth=0.8)
         ax.text(1.02, row, f"{rank:.2f}", transform=ax.get_yaxis_transform(), va="center")
     for place, group in enumerate(groups, 1):
         y = [top + step * place] * len(group)
-        ax.plot(ranks[group], y, "o-", color=ink, linewidth=2, markersize=4.5, gid="alike")
+        ax.plot(x[group], y, "o-", color=ink, linewidth=2, markersize=4.5, gid="alike")
     shown = f" (best {len(ranks)} of {total})" if total > len(ranks) else ""
-    ax.set(xlim=(left, last + 1 - left), ylim=(len(ranks) - 0.5, top), xlabel=f"mean rank{shown}")
+    ax.set(xlim=(left, right), ylim=(len(ranks) - 0.5, top), xlabel=f"mean rank{shown}")
     ax.xaxis.set(ticks_position="top", label_position="top", major_locator=MaxNLocator(6, integer=True))
     ax.tick_params(axis="y", length=0)
     ax.spines[["left", "bottom"]].set_visible(False)
@@ -144,40 +148,40 @@ def score_against_cost(result: DataResults) -> None:
     figures.legend_below(axes[0], _point_note(result))
 
 
-def score_against_parameters(result: DataResults) -> None:
-    """One panel for each parameter that varies, with one point for each setting that has it."""
+def parameters(result: DataResults) -> list[str]:
+    """The parameters that vary among the settings in the figures."""
+    return differing([setting_of(group[0]) for group in result.comparable.values()])
+
+
+def score_against_parameter(result: DataResults, name: str) -> None:
+    """One point for each setting that has the parameter `name`."""
     models, score = _by_model(result), figures.axis_label(result.metric, percent=False)
-    settings = [setting_of(group[0]) for group in result.comparable.values()]
-    if not (names := differing(settings)):
-        return
-    axes = figures.stacked(len(names), columns=min(len(names), 3), height=3.0, narrow_height=1.9)
-    for ax, name in zip(axes, names, strict=True):
-        given = [own[name] for own in settings if name in own]
-        is_numeric = all(type(value) in (int, float) for value in given)
-        ticks: list[Any] = sorted(set(given if is_numeric else map(str, given)))
-        for (model, groups), look in zip(models.items(), _looks(models), strict=True):
-            own = [group for group in groups if name in setting_of(group[0])]
-            x, y = [setting_of(group[0])[name] for group in own], _means(own, result.metric)
-            # Words lie on their side, where there is room to read them.
+    given = [own[name] for group in result.comparable.values() if name in (own := setting_of(group[0]))]
+    is_numeric = all(type(value) in (int, float) for value in given)
+    ticks: list[Any] = sorted(set(given if is_numeric else map(str, given)))
+    # Words get rows, where there is room to read them.
+    ax = figures.stacked(1, columns=1, height=3.0)[0] if is_numeric else figures.labelled_rows(ticks, 0.3)
+    for (model, groups), look in zip(models.items(), _looks(models), strict=True):
+        if having := [group for group in groups if name in setting_of(group[0])]:
+            x, y = [setting_of(group[0])[name] for group in having], _means(having, result.metric)
             ax.plot(*((x, y) if is_numeric else (y, [ticks.index(str(v)) for v in x])), label=model, **look)
-        if is_numeric:
-            if ticks[-1] >= 20 * ticks[0] > 0:
-                figures.logarithmic(ax, "x")
-            if len(ticks) <= 5:
-                ax.set_xticks(ticks, [f"{x:.3g}" if isinstance(x, float) else str(x) for x in ticks])
-            ax.set(xmargin=0.1, xlabel=figures.wrapped(name, 36), ylabel=score)
-        else:
-            ax.set_yticks(range(len(ticks)), [figures.wrapped(text, 18) for text in ticks])
-            ax.set(ylim=(len(ticks) - 0.5, -0.5), xlabel=score, ylabel=figures.wrapped(name, 24))
-            ax.locator_params(axis="x", nbins=3)
-    figures.legend_below(axes[0], _point_note(result))
+    if is_numeric:
+        if ticks[-1] >= 20 * ticks[0] > 0:
+            figures.logarithmic(ax, "x")
+        if len(ticks) <= 5:
+            ax.set_xticks(ticks, [f"{x:.3g}" if isinstance(x, float) else str(x) for x in ticks])
+        ax.set(xmargin=0.1, xlabel=figures.wrapped(name, 36), ylabel=score)
+    else:
+        ax.set(xlabel=score)
+        ax.locator_params(axis="x", nbins=3)
+        figures.name_figure(name)
+    figures.legend_below(ax, _point_note(result))
 
 
 def best_curves(result: DataResults, count: int = 5) -> None:
     """The mean validation curves of the best settings. If the ranked metric has none, those of the loss."""
     best = dict(itertools.islice(result.comparable.items(), count))
-    task = result.records[0]["data"]["task"]
-    loss = "log_loss" if task == "classification" else CURVE_METRICS[task][0]
+    loss = "log_loss" if result.records[0]["data"]["classes"] else "rmse"
     metric = result.metric if result.metric in result.winner[0]["curves"] else f"validation_{loss}"
     if best := {label: group for label, group in best.items() if group[0]["curves"].get(metric)}:
         figures.draw_curves(best, metric, percent=False)

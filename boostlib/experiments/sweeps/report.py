@@ -73,7 +73,8 @@ def summary(sweep: Sweep) -> str:
     top = table.head(_SHOWN_RANKS).reset_index()
     heading = f"The best {len(top)} of {len(table)} by {order}:"
     rows = top.to_string(index=False, float_format="{:.4g}".format, na_rep="")
-    return "\n\n".join([heading, rows, str(answers.answer(results))])
+    verdicts = map(answers.verdict, results) if len(results) > 1 else []
+    return "\n\n".join([heading, rows, *verdicts, str(answers.answer(results))])
 
 
 def winner_script(group: Sequence[Record], options: Mapping[str, Any]) -> str:

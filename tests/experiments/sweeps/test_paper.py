@@ -65,12 +65,12 @@ def overall(losses):
 @pytest.mark.parametrize(
     ("others", "ending"),
     [
-        ([[3, 4, 5]], "2.000 ahead of “newton, k=1”, and it can be told from the other (p < 0.05)."),
+        ([[3, 4, 5]], "2.000 ahead of the next, and it can be told from the other (p < 0.05)."),
         (
             [[3, 4, 5], [0, 4, 3.5]],
-            "0.500 ahead of “newton, k=2”, but it cannot be told from 1 of the 2 others",
+            "0.500 ahead of the next, but it cannot be told from 1 of the 2 others",
         ),
-        ([[3, 2, 1]], "level with “newton, k=1”, but it cannot be told from the other (p ≥ 0.05)."),
+        ([[3, 2, 1]], "level with the next, but it cannot be told from the other (p ≥ 0.05)."),
         ([[8, 9, None]], "It is the only setting with a score on these splits, so nothing was tested."),
         ([[0, 4, 3.5], [8, 9, None]], "the other that was tested (p ≥ 0.05). 1 more could not be tested"),
     ],
@@ -136,7 +136,10 @@ def test_the_diagrams_bars_join_exactly_the_pairs_that_scipy_cannot_tell_apart(s
     assert list(found.table.like_best[1:] == "no") == [pair in apart for pair in pairs[:5]]
     sweep_figures.critical_difference(found)
     bars = [list(line.get_xdata()) for line in plt.gca().lines if line.get_gid() == "alike"]
-    assert bars == [pytest.approx(ranks[order][group]) for group in groups]
+    stems = np.array([line.get_xdata()[-1] for line in plt.gca().lines[:6]])
+    assert bars == [list(stems[group]) for group in groups]
+    assert np.diff(stems).min() > 0.19  # so that a dot cannot be taken for a neighbour's
+    assert stems == pytest.approx(ranks[order], abs=0.2)
 
 
 def test_the_cost_plot_shows_the_rankings_means_and_no_setting_that_lacks_a_fold():
@@ -188,7 +191,7 @@ def test_a_sweep_writes_its_tables_and_figures_and_opens_with_its_answer(table, 
         'fixed = { data = "t.csv", n_estimators = 3 }\ngrid = { max_depth = [1, 3] }'
     )
     assert main(["sweep", "g.toml"]) == 0
-    folder, kinds = Path("results/sweeps/g"), ("influence", "parameters", "cost", "curves")
+    folder, kinds = Path("results/sweeps/g"), ("influence", "parameter-max_depth", "cost", "curves")
     names = {f"{kind}-{data}" for kind in kinds for data in ("kinds", "prices")} | {"critical-difference"}
     assert {path.stem for path in folder.glob("figures/*.pdf")} == names
     for path in folder.glob("figures/*.pdf"):
