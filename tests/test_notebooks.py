@@ -1,11 +1,13 @@
 """The stored chapters keep the book's conventions, and nbval really compares them."""
 
+import ast
 import re
 import shutil
 import subprocess
 import sys
 
 import nbformat
+import papermill
 import pytest
 
 from boostlib.notebook_tools.chapters import find_chapters, read_notebook
@@ -13,6 +15,7 @@ from boostlib.notebook_tools.contents import find_equations, is_check
 from boostlib.notebook_tools.conventions import faults, rerun_faults
 from boostlib.notebook_tools.execution import parameter_names
 from boostlib.resources import resource
+from boostlib.workbook.parameters import HEADING
 from boostlib.workbook.verdicts import RIGHT, UNANSWERED
 
 ROOT = resource(".")
@@ -47,6 +50,22 @@ def test_chapter_has_its_title_a_seed_and_the_style(path):
     assert notebook.cells[0].source.startswith(f"# {int(path.name[:2])}. ")
     assert "seed" in parameter_names(notebook)
     assert any(re.search(r"^setup\(\)", cell.source, re.M) for cell in notebook.cells)
+
+
+@each_chapter
+def test_each_parameter_is_explained_checked_and_used(path):
+    notebook = read_notebook(path)
+    parameters, imports, *rest = (cell for cell in notebook.cells if cell.cell_type == "code")
+    assert "parameters" in parameters.metadata.tags
+    assert parameters.source.splitlines()[0] == HEADING
+    names = parameter_names(notebook)
+    assert [name for name, found in papermill.inspect_notebook(path).items() if found["help"]] == names
+
+    calls = (node for node in ast.walk(ast.parse(imports.source)) if isinstance(node, ast.Call))
+    (call,) = (call for call in calls if ast.unparse(call.func) == "accept_parameters")
+    assert ["seed", *(keyword.arg for keyword in call.keywords)] == names
+    nodes = (node for cell in rest for node in ast.walk(ast.parse(cell.source)))
+    assert set(names) <= {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
 @each_chapter

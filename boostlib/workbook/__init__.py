@@ -19,13 +19,16 @@ from boostlib.workbook.checks import (
 )
 from boostlib.workbook.display import COLOURS, FAMILIES, number, setup, show
 from boostlib.workbook.oracles import derivative, jacobian, minimise
+from boostlib.workbook.parameters import accept_parameters, between
 from boostlib.workbook.plots import bars, curves, panel, panels
 from boostlib.workbook.verdicts import exercise, headline
 
 __all__ = [
     "COLOURS",
     "FAMILIES",
+    "accept_parameters",
     "bars",
+    "between",
     "check",
     "check_example",
     "check_identity",
