@@ -6,6 +6,7 @@ The functions that draw return nothing, so a cell can end with one.
 import functools
 import io
 import os
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -385,8 +386,14 @@ def legend_below(ax: Axes, note: str = "") -> None:
 
 
 def wrapped(text: str, width: int) -> str:
-    """The `text` in lines of at most `width` characters."""
-    return textwrap.fill(text, width, break_on_hyphens=False)
+    """The `text` in lines of at most `width` characters. A longer word breaks after "=", ":" or a name's dot."""
+    words = [
+        re.sub(r"[=:]|\.(?!\d)", "\\g<0>\t", word) if len(word) > width else word for word in text.split()
+    ]
+    lines = textwrap.fill(
+        " ".join(words), width, expand_tabs=False, replace_whitespace=False, break_on_hyphens=False
+    )
+    return lines.replace("\t", "")
 
 
 def logarithmic(ax: Axes, which: str) -> None:

@@ -1,5 +1,6 @@
 """Gathering records by data set and by setting, and averaging a setting over its splits."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -92,10 +93,18 @@ def repeats(records: Sequence[Record]) -> list[Group]:
 
 
 def by_setting(records: Sequence[Record]) -> dict[str, Group]:
-    """The `repeats`, by label. The label of a setting that lacks some splits says so."""
+    """The `repeats` by label, with a model's settings together and in order. A label says if splits are lacking."""
     groups, total = repeats(records), len(splits_of(list(records)))
-    labels = label_each([title(group[0]) for group in groups], [setting_of(group[0]) for group in groups])
-    return {label + shortfall(len(group), total): group for label, group in zip(labels, groups, strict=True)}
+    models = [title(group[0]) for group in groups]
+    labels = label_each(models, [setting_of(group[0]) for group in groups])
+
+    def place(k: int) -> tuple[int, list[Any]]:
+        parts = re.split(r"(\d+(?:\.\d+)?)", labels[k])  # so that 10 comes after 9
+        return models.index(models[k]), [float(part) if j % 2 else part for j, part in enumerate(parts)]
+
+    return {
+        labels[k] + shortfall(len(groups[k]), total): groups[k] for k in sorted(range(len(groups)), key=place)
+    }
 
 
 def shortfall(count: int, total: int, unit: str = "splits") -> str:
@@ -147,10 +156,15 @@ def confusion(group: Group, part: str) -> np.ndarray:
 
 def over_validation_splits(a: Group, b: Group, metric: str) -> Difference:
     """Test a's `metric` less b's, split by split. All is NaN unless both have it on the same two or more splits."""
-    if len(a) > 1 and splits_of(a) == splits_of(b):
-        d = values(sorted(a, key=split_of), metric) - values(sorted(b, key=split_of), metric)
-        parameters = b[0]["parameters"]
-        share = 1 / parameters["folds"] if "folds" in parameters else parameters["validation"]
-        if np.isfinite(d).all():
-            return over_folds(d, share / (1 - share))
-    return Difference(np.nan, np.nan, np.nan, np.nan)
+    untested = Difference(np.nan, np.nan, np.nan, np.nan)
+    if len(a) < 2 or splits_of(a) != splits_of(b):
+        return untested
+    d = values(sorted(a, key=split_of), metric) - values(sorted(b, key=split_of), metric)
+    if not np.isfinite(d).all():
+        return untested
+    if np.ptp(d) < 1e-9 * abs(d.mean()):
+        # Counts of mistakes often differ equally on a few folds. A t-test would call that certain, so count signs.
+        return Difference(d.mean(), np.nan, np.nan, 2.0 ** (1 - len(d)))
+    parameters = b[0]["parameters"]
+    share = 1 / parameters["folds"] if "folds" in parameters else parameters["validation"]
+    return over_folds(d, share / (1 - share))

@@ -38,6 +38,12 @@ _SCORES = {  # each one's heading and format
     "classification": {"error": ("{} error", ".2%"), "log_loss": ("log loss", ".3f")},
     "regression": {"rmse": ("{} RMSE", ".4g"), "mae": ("{} MAE", ".4g")},
 }
+_COSTS = {  # for each heading, the record's name and the format
+    "trees": ("trees", ",.0f"),
+    "leaves": ("leaves", ",.0f"),
+    "fit (s)": ("fit_seconds", ".1f"),
+    "predict (s)": ("predict_seconds", ".2f"),
+}
 
 
 def _for_each_data_set(tabulate: Tabulate[Options]) -> Tabulate[Options]:
@@ -49,6 +55,8 @@ def _for_each_data_set(tabulate: Tabulate[Options]) -> Tabulate[Options]:
         if len(blocks) == 1:
             return blocks.popitem()[1]
         table = pd.concat(blocks, names=["data"])
+        # Each task's scores come before the costs, which all share.
+        table = table[sorted(table, key=lambda name: name in _COSTS)]
         return table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
 
     return stacked
@@ -74,10 +82,8 @@ def summary(records: Sequence[Record], part: str | None = None) -> pd.DataFrame:
             row[heading.format(part)] = _spread(values(group, f"{part}_{name}"), form)
             if name == "error" and len(splits_of(list(records))) == 1:
                 row["95% interval"] = "{:.2%} to {:.2%}".format(*error_interval(group[0], part))
-        row |= {name: f"{values(group, name).mean():,.0f}" for name in ("trees", "leaves")}
-        row["fit (s)"] = f"{values(group, 'fit_seconds').mean():.1f}"
-        row["predict (s)"] = f"{values(group, 'predict_seconds').mean():.2f}"
-        rows.append(row)
+        costs = {heading: f"{values(group, name).mean():{form}}" for heading, (name, form) in _COSTS.items()}
+        rows.append(row | costs)
     return pd.DataFrame(rows, index=list(groups))
 
 

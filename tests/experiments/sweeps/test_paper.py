@@ -65,9 +65,9 @@ def overall(losses):
 @pytest.mark.parametrize(
     ("others", "ending"),
     [
-        ([[3, 4, 5]], "2.000 ahead of the next, and it can be told from the other (p < 0.05)."),
+        ([[3, 4.1, 4.9]], "2.000 ahead of the next, and it can be told from the other (p < 0.05)."),
         (
-            [[3, 4, 5], [0, 4, 3.5]],
+            [[3, 4.1, 4.9], [0, 4, 3.5]],
             "0.500 ahead of the next, but it cannot be told from 1 of the 2 others",
         ),
         ([[3, 2, 1]], "level with the next, but it cannot be told from the other (p ≥ 0.05)."),
@@ -92,6 +92,18 @@ def test_a_score_that_should_be_high_is_ranked_and_marked_so():
         rf"2 & newton, k=0 & 0.2000 $\pm$ 0.1000 & {p:.3f} \\",
         r"3 & newton, k=2 (only 2 of 3 splits) & $-$0.0500 $\pm$ 0.0707 & untested \\",
     ]
+
+
+def test_an_equal_lead_on_a_few_folds_is_no_certainty():
+    table = result([0.1, 0.2, 0.3], [0.2, 0.3, 0.4]).table
+    assert table.p[2] == pytest.approx(stats.binomtest(3, 3).pvalue)
+
+
+def test_a_long_name_breaks_between_its_parts():
+    assert (
+        figures.wrapped("a, objective=my.losses:Focal, g=0.25", 17)
+        == "a, objective=my.\nlosses:Focal,\ng=0.25"
+    )
 
 
 def test_settings_that_failed_on_different_folds_are_not_compared():
@@ -260,7 +272,7 @@ def test_the_summary_has_a_row_for_each_data_set_and_setting(folded):
 def test_paired_tests_over_folds_are_t_tests_with_a_widened_variance(folded):
     table, frame = tables.paired_tests(folded[::-1]), as_frame(folded)
     for data, metric in (("kind", "validation_error"), ("price", "validation_rmse")):
-        a, b = (frame[(frame.data == data) & (frame.max_depth == depth)][metric] for depth in (3, 1))
+        a, b = (frame[(frame.data == data) & (frame.max_depth == depth)][metric] for depth in (1, 3))
         t = stats.ttest_rel(a, b).statistic / np.sqrt(1 + 3 / 2)
         expected = [a.mean() - b.mean(), 2 * stats.t.sf(abs(t), 2)]
         assert list(table.loc[data].iloc[0][["A − B", "p-value"]]) == pytest.approx(expected)
