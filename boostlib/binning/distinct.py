@@ -1,6 +1,5 @@
 """Each column's distinct values and their weights. Columns come in batches, because there may be millions."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +47,7 @@ def batches(X: Array | scipy.sparse.csc_array, columns: Array, threads: Threads)
     at_once = threads.count * BATCH_CELLS
     # Each batch reads through all of a dense X, so use the memory that the bins will take.
     if isinstance(X, np.ndarray):
-        at_once = min(max(at_once, X.size // X.itemsize), 4 * at_once)
+        at_once = min(max(at_once, X.size // X.itemsize), 2 * at_once)
     count = min(threads.count * -(-cells // at_once), cells // FEWEST_CELLS)
     return np.split(columns, np.flatnonzero(np.diff((np.cumsum(stored) - 1) * count // cells)) + 1)
 
@@ -99,8 +98,12 @@ def _sort_columns(values: Array, starts: Array, n: int) -> Array:
     if len(values) == n * (len(starts) - 1):
         values.reshape(-1, n).sort(kind=kind)
     else:
-        for start, stop in pairwise(starts.tolist()):
-            values[start:stop].sort(kind=kind)
+        # Many sparse columns have one value and their zero, and a call for each would take most of the time.
+        lengths = np.diff(starts)
+        pairs = starts[:-1][lengths == 2, None] + np.arange(2)
+        values[pairs] = np.sort(values[pairs])
+        for j in np.flatnonzero(lengths > 2).tolist():
+            values[starts[j] : starts[j + 1]].sort(kind=kind)
     return values
 
 

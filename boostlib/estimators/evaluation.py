@@ -44,7 +44,10 @@ def functions(eval_metric: Any) -> dict[str, Function]:
 def own_metric(function: Function, data: Data) -> Metric:
     """The function gets the rows' weights as they were given, if there are any."""
     weights = {"sample_weight": data.w} if data.weighted else {}
-    return OwnMetric(lambda y, predicted, _: function(y.copy(), predicted, **weights))
+    kind = (
+        float if data.classes is None else np.intp
+    )  # training keeps classes in bytes, whose products overflow
+    return OwnMetric(lambda y, predicted, _: function(y.astype(kind), predicted, **weights))
 
 
 def bound(

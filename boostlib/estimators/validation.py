@@ -348,7 +348,7 @@ def encode_labels(y: Array, classes: Array) -> Array:
         for k, label in enumerate(classes):
             codes += (y == label) * np.int8(k + 1)
         if codes.min() >= 0:
-            return codes.astype(np.intp)  # a metric of the user's own may multiply them
+            return codes
     labels, position = distinct_values(y, "y")
     numbers = {label: k for k, label in enumerate(classes)}
     for label, shown in zip(labels, labels.tolist(), strict=True):

@@ -185,6 +185,7 @@ class WholeRowBuilder(DenseBuilder):
     """
 
     everything: Array
+    is_large: bool  # whether rows come from beyond the cache, so that the next ones are fetched while these are added
     origins: Array  # (blocks, features + 16): the place of each feature's first sum in its block's histogram
 
     def __init__(self, table: Array, sizes: Array, default: Array, lanes: int, parts: int) -> None:
@@ -192,6 +193,7 @@ class WholeRowBuilder(DenseBuilder):
         super().__init__(
             table, sizes, default, *table_blocks(sizes.clip(64), lanes, parts, BLOCK_SLOTS // lanes)
         )
+        self.is_large = table.nbytes > 4 * CACHE_BYTES
         self.everything = np.arange(self.table.shape[1])
         self.origins = np.zeros((len(self.blocks), np.diff(self.blocks).max(initial=0) + 16), np.uint16)
         for origins, (first, last) in zip(self.origins, self.blocks.tolist(), strict=True):
@@ -207,13 +209,21 @@ class WholeRowBuilder(DenseBuilder):
         count = min((PLACES - 16) // len(features), 2 * AHEAD)
         for start in range(0, len(rows), count):
             some = rows[start : start + count]
+            coming = rows[start + count : start + 2 * count] if self.is_large else rows[:0]
             call_with_constant(
-                self._add_some, len(features), UNROLLED, (layout, block, some, stats, histogram)
+                self._add_some, len(features), UNROLLED, (layout, block, some, coming, stats, histogram)
             )
 
     @inline
     def _add_some(
-        self, width: int, layout: Layout, block: int, rows: Array, stats: Array, histogram: Array
+        self,
+        width: int,
+        layout: Layout,
+        block: int,
+        rows: Array,
+        coming: Array,
+        stats: Array,
+        histogram: Array,
     ) -> None:
         stats, sums, places = layout.table(stats), flat(histogram), local_shorts(PLACES)
         cells, origins = flat(self.table)[self.blocks[block, 0] :], self.origins[block]
@@ -223,6 +233,10 @@ class WholeRowBuilder(DenseBuilder):
             for j in range(0, width, 16):
                 scale_sixteen(places[i * width + j :], bins[j:], layout.lanes, origins[j:])
         for i in range(len(rows)):
+            if i < len(coming):
+                prefetch(stats[coming[i]], 0)
+                prefetch(cells, coming[i] * self.table.shape[1])
+                prefetch(cells, coming[i] * self.table.shape[1] + width - 1)
             row = layout.read(stats[rows[i]])
             for j in range(width):
                 layout.add(sums[places[i * width + j] :], row)
