@@ -354,7 +354,6 @@ def stored_runs(work):
     return {label: Run(*map(run.get, Run._fields)) for label, run in work["runs"].items()}
 
 
-@pytest.mark.xfail(reason="the newest workloads and peers have no published figures yet")
 def test_every_run_is_published():
     record = json.loads(timings.PUBLISHED.read_bytes())
     assert list(record) == list(WORKLOADS)
