@@ -248,9 +248,9 @@ def confusion_matrices(records: Sequence[Record], part: str | None = None) -> No
             ax.set_xlabel(f"predicted ({part} rows of {len(group)} splits)")
 
 
-def draw_confusion(ax: Axes, record: Record) -> None:
-    """One record's confusion matrix."""
-    _draw_counts(ax, confusion([record], scored_part([record])), record["data"]["classes"])
+def draw_confusion(ax: Axes, record: Record, darkest: int = 0) -> None:
+    """One record's confusion matrix. Several share a scale if each is given their largest count of mistakes."""
+    _draw_counts(ax, confusion([record], scored_part([record])), record["data"]["classes"], darkest)
 
 
 def _draw_counts(ax: Axes, matrix: np.ndarray, classes: Sequence[str], darkest: int = 0) -> None:

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.datasets.sources import ALL_OPTIONS
-from boostlib.experiments import comparison, tables, templates
+from boostlib.experiments import comparison, findings, tables, templates
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.records import (
     MODEL_FILE,
@@ -74,7 +74,7 @@ def run(
 
     with tempfile.TemporaryDirectory(prefix="boostlib-") as name, threadpool_limits(n_jobs):
         scratch, saved = Path(name), None
-        save = partial(_save, scratch, folder, dataset, planned, notebook)
+        save = partial(_save, scratch, folder, dataset, planned, notebook, quick)
         render = partial(
             execute_notebook, notebook, cwd=scratch, env=templates.thread_limits(n_jobs), stderr=sys.stderr
         )
@@ -132,7 +132,12 @@ def _train(
 
 
 def _save(
-    scratch: Path, folder: Path, dataset: Dataset, planned: Sequence[Experiment], notebook: NotebookNode
+    scratch: Path,
+    folder: Path,
+    dataset: Dataset,
+    planned: Sequence[Experiment],
+    notebook: NotebookNode,
+    quick: bool,
 ) -> Saved | None:
     """Copy the results in `scratch` to `folder`, and print their scores. Return None if there are none yet."""
     found = {path.stem: read_record(path) for path in sorted(scratch.glob("records/*.json"))}
@@ -158,7 +163,11 @@ def _save(
 
     rows = records[0]["data"]["rows"]
     print(f"\n{records[0]['data']['name']}: trained on {rows['train']:,} rows, tested on {rows['test']:,}.\n")
-    print(files.get(VERDICT_FILE, "").rstrip() or tables.summary(records).to_string(), end="\n\n", flush=True)
+    answer = (
+        files.get(VERDICT_FILE)
+        or f"{tables.summary(records).to_string()}\n\n{findings.verdict(records, quick)}"
+    )
+    print(answer.rstrip(), end="\n\n", flush=True)
     return Saved(result, list(files))
 
 

@@ -11,6 +11,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+QUICK_WARNING = (
+    "This is a quick run, with few rounds and only some of the rows. Do not judge the models by it."
+)
 _STYLES = {
     "plain": "",
     "lead": "font-size: 1.3em; font-weight: 600",
@@ -60,10 +63,13 @@ def percent(share: float) -> str:
 
 def listed(names: Sequence[str], most: int = 8) -> str:
     """The first `most` of the `names`, quoted and joined as in a sentence."""
-    *first, last = [
-        *map("'{}'".format, names[:most]),
-        *([f"{len(names) - most:,} more"] if names[most:] else []),
-    ]
+    more = [f"{len(names) - most:,} more"] if names[most:] else []
+    return joined([*map("'{}'".format, names[:most]), *more])
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """The `phrases` with commas between them, and "and" before the last."""
+    *first, last = phrases
     return f"{', '.join(first)} and {last}" if first else last
 
 

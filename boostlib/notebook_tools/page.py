@@ -3,6 +3,7 @@
 import base64
 import copy
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,11 +31,11 @@ _STACKED = """@container (width < %dch) { #%s {
   & tr { display: flex; flex-wrap: wrap; padding: 0.4em 0 }
   & :is(td, th) { box-sizing: border-box; min-width: 25%%; padding: 0.1em 2ch 0.1em 0; text-align: left }
   & :is(td, th) { white-space: normal; overflow-wrap: anywhere }
-  & th { flex-basis: 100%% }
+  & :is(th, td:first-child) { flex-basis: 100%% }
   & td[data-heading]::before { display: block }
   & [data-heading]::before { content: attr(data-heading) " "; color: #595959; font-size: 0.85em; font-weight: normal }
 } }"""
-_LONG = 18  # characters. A longer text may wrap, and a shorter one, such as a number, never does.
+_LONG = 18  # characters. A longer text may break anywhere. A shorter name breaks between words, and a value never.
 _PADDING = 2  # characters around a cell
 
 
@@ -75,13 +76,15 @@ def _label_cells(table: Tag) -> int:
     for column in zip(*head, *body, strict=False):
         texts = [cell.get_text().strip() for cell in column]
         heading = " ".join(filter(None, texts[: len(head)]))
-        longest = max(map(len, [*heading.split(), *texts[len(head) :]]), default=0)
-        width += min(longest, _LONG) + _PADDING
+        values, is_name = texts[len(head) :], column[-1].name == "th"
+        is_long = max(map(len, [*heading.split(), *values]), default=0) > _LONG
+        unbroken = re.findall(r"[^\s-]+-?", " ".join([heading, *values * is_name])) + values * (not is_name)
+        width += (_LONG if is_long else max(map(len, unbroken), default=0)) + _PADDING
         for cell in column:
             if heading:
                 cell["data-heading"] = heading
-            if longest > _LONG:
-                cell["class"] = " ".join([*cell.get_attribute_list("class"), "long"])
+            if is_long or is_name:
+                cell["class"] = " ".join([*cell.get_attribute_list("class"), "long" if is_long else "name"])
     return width
 
 

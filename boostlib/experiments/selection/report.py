@@ -1,6 +1,10 @@
-"""The tables and figures of table.ipynb: how the models compare, what drives the chosen one, and where it errs."""
+"""The tables and figures of table.ipynb: how the models compare, what drives the chosen one, and where it errs.
 
-import textwrap
+Each panel is a narrow figure of its own, so that a page can set them side by side, or on a phone above each other.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +12,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.colors import Normalize
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from scipy.stats import rankdata
 from sklearn.metrics import precision_recall_curve, roc_curve
@@ -18,7 +26,7 @@ from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import as_floats
 from boostlib.experiments import figures, scores, tables
 from boostlib.experiments.adapters import BoosterAdapter
-from boostlib.experiments.figures import logarithmic, style
+from boostlib.experiments.figures import COLUMN, labelled_rows, legend_below, logarithmic, style, wrapped
 from boostlib.experiments.selection.choosing import Candidate, Selection
 from boostlib.experiments.selection.verdict import loss_name, shown_loss
 from boostlib.experiments.selection.verdict import table as table  # the report shows what verdict.txt holds
@@ -26,8 +34,7 @@ from boostlib.experiments.tables import describe
 from boostlib.experiments.wording import Prose, amount, labels, listed, percent, prose
 from boostlib.model_selection import stretches
 from boostlib.parsing.columns import Reading
-from boostlib.workbook import COLOURS, panels
-from boostlib.workbook.plots import some_panels
+from boostlib.workbook import COLOURS, panel
 
 MAX_COLUMNS = 200
 SAMPLE = 500
@@ -35,8 +42,11 @@ MAX_VALUES = 20_000_000  # SHAP values in all, so that a wide table with many cl
 MAX_VISITS = 200_000_000  # rows times leaves, to which SHAP's time is proportional
 _BARS, _PANELS, _POINTS, _CATEGORIES, _CLASSES = 12, 6, 25, 8, 5
 _DOTS = 3000
+_LINE = 40  # characters that fit across a figure
+_MATRIX = 12  # the most classes, and the longest name, that a confusion matrix has room for
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _REFERENCE: dict[str, Any] = {"color": COLOURS["grey"], "linewidth": 1, "linestyle": "-"}
+_LINEAR: dict[str, Any] = {"color": COLOURS["orange"], "linestyle": "--"}
 
 
 def method(selection: Selection) -> Prose:
@@ -63,10 +73,12 @@ def settings(selection: Selection) -> str:
 
 def losses(selection: Selection) -> None:
     """The test losses with their intervals, and the validation loss round by round."""
-    by_round, tested = panels(2, height=3.2)
     candidates, name, worst = selection.with_baselines, loss_name(selection), 0.0
+    tested = labelled_rows([candidate.title for candidate in candidates], 0.35)
+    by_round = panel(width=COLUMN, height=2.4, title="Stopping early", xlabel="round")
     for place, candidate in enumerate(candidates):
-        look = style(candidate.record) if candidate.record else {"color": COLOURS["grey"], "linestyle": ":"}
+        baseline = _LINEAR if candidate is selection.linear else _REFERENCE
+        look = style(candidate.record) if candidate.record else baseline
         loss = shown_loss(selection, scores.mean_loss(selection.losses(candidate), selection.test_groups))
         worst = max(worst, loss[0])
         tested.plot(loss[1:], [place, place], "-", color=look["color"])
@@ -79,14 +91,11 @@ def losses(selection: Selection) -> None:
             by_round.axhline(
                 shown_loss(selection, candidate.validation.loss), label=candidate.title, linewidth=1.2, **look
             )
-    by_round.set(xlabel="round", ylabel=f"validation {name}", title="Stopping early")
-    logarithmic(by_round, "x")
-    tested.set_yticks(range(len(candidates)), [candidate.title for candidate in candidates])
-    tested.set(
-        xlabel=f"test {name}, with its 95% interval", ylim=(len(candidates) - 0.5, -0.5), title="On new rows"
-    )
+    tested.set(xlabel=f"test {name}, 95% interval", title="On new rows")
     tested.set_xlim(0, min(tested.get_xlim()[1], 3 * worst or 1))  # a few rows can give a vast interval
-    plt.gcf().legend(*by_round.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    by_round.set_ylabel(f"validation {name}")
+    logarithmic(by_round, "x")
+    legend_below(by_round, f"over all {len(selection.folds)} folds" if selection.folds[1:] else "on one fold")
 
 
 def columns(dataset: Dataset) -> pd.DataFrame:
@@ -109,15 +118,19 @@ def columns(dataset: Dataset) -> pd.DataFrame:
     return pd.DataFrame([row[1:] for row in rows], names, ["read as", "in the training rows", "missing"])
 
 
+def _is_category(column: pd.Series) -> bool:
+    return bool(column.dtype == "category" or column.dtype.kind == "b")
+
+
 def _values(column: pd.Series) -> str:
     if column.empty:
         return ""
-    if column.dtype == "category" or column.dtype.kind == "b":
+    if _is_category(column):
         shares = column.value_counts(normalize=True).loc[lambda shares: shares > 0]
-        values = labels([str(value) for value in shares.index[:3]], 20)
+        values = labels([str(value) for value in shares.index[:3]], _LINE)
         named = [f"{value} ({share:.0%})" for value, share in zip(values, shares, strict=False)]
         return ", ".join(named) + (f" and {len(shares) - 3:,} more" if len(shares) > 3 else "")
-    write = "{:.7g}".format if column.dtype.kind in "iuf" else str
+    write = "{:.9g}".format if column.dtype.kind in "iuf" else str
     ends = map(write, (column.min(), column.max()))
     return " to ".join(end.removesuffix(" 00:00:00").removeprefix("0 days ") for end in ends)
 
@@ -172,44 +185,82 @@ def summary(explanation: Explanation) -> Prose:
 
 
 def contributions(explanation: Explanation) -> None:
-    """A bar for each column's mean SHAP value. Beside it, a dot for each row, or with several classes their means."""
-    sizes, classes = explanation.sizes[:_BARS], explanation.selection.dataset.classes
+    """A bar for each column's mean SHAP value. Then a dot for each row, or with several classes their means."""
+    sizes, selection = explanation.sizes[:_BARS], explanation.selection
     places = explanation.rows.columns.get_indexer(sizes.index)
-    bars, detail = panels(2, height=1.6 + 0.28 * len(sizes), sharey=True, width_ratios=[1, 1.7])
-    bars.barh(range(len(sizes)), sizes, color=COLOURS["blue"], height=0.6)
-    bars.set_yticks(range(len(sizes)), np.take(labels(list(explanation.rows), 32), places))
-    bars.set(ylim=(len(sizes) - 0.5, -0.5), xlabel="mean size of the SHAP value", title="How much")
-    if classes and explanation.shap.shape[1] > 1:
-        shown = _commonest(explanation.selection, 15)
-        means = np.abs(explanation.shap[:, shown][:, :, places]).mean(axis=0).T
-        plt.colorbar(detail.imshow(means, cmap="Blues", aspect="auto", vmin=0), label="mean size")
-        detail.set_xticks(
-            range(len(shown)), _class_names(explanation.selection, shown), rotation=45, ha="right"
-        )
-        detail.set(title="For which class")
-        detail.grid(visible=False)
+    names = np.take(_short(list(explanation.rows)), places).tolist()
+    bars = _named_rows(names, title="How much", xlabel="mean size of the SHAP value")
+    bars.barh(range(len(sizes)), sizes, color=COLOURS["blue"], height=1.2 * _thickness(names))
+    if selection.dataset.classes and explanation.shap.shape[1] > 1:
+        _by_class(selection, names, np.abs(explanation.shap[:, :, places]).mean(axis=0).T)
         return
-    jitter = np.random.RandomState(0).uniform(-0.28, 0.28, len(explanation.rows))
+    towards = "in the target's units"
+    if selection.dataset.classes:
+        scored = selection.rare_class if selection.is_binary else 1
+        towards = f"in log-odds of {_class_names(selection, [scored])[0]!r}"
+    xlabel = wrapped(f"SHAP value, {towards}", _LINE)
+    dots = _named_rows(names, 0.55, title="Which way, row by row", xlabel=xlabel)
+    jitter = np.random.RandomState(0).uniform(-0.7, 0.7, len(explanation.rows)) * _thickness(names)
     colours = plt.get_cmap("coolwarm").with_extremes(bad=COLOURS["grey"])
     for line, place in enumerate(places):
         column = explanation.rows.iloc[:, place]
         level = rankdata(as_floats(column), nan_policy="omit") / max(1, column.count())
         shade = colours(level * np.nan if column.dtype == "category" else level)
-        detail.scatter(explanation.shap[:, 0, place], line + jitter, s=7, c=shade, linewidths=0, alpha=0.8)
-    key = plt.colorbar(plt.cm.ScalarMappable(cmap=colours), ax=detail, label="the column's value", aspect=30)
-    key.set_ticks([0, 1], labels=["low", "high"])
-    towards = "in the target's units"
-    if classes:
-        scored = explanation.selection.rare_class if explanation.selection.is_binary else 1
-        towards = f"in log-odds of {_class_names(explanation.selection, [scored])[0]!r}"
-    detail.set(xlabel=f"SHAP value, {towards}", title="Which way, row by row")
-    detail.axvline(0, color=COLOURS["grey"], linewidth=0.8)
+        dots.scatter(explanation.shap[:, 0, place], line + jitter, s=6, c=shade, linewidths=0, alpha=0.8)
+    dots.axvline(0, color=COLOURS["grey"], linewidth=0.8)
+    _key(dots, ScalarMappable(cmap=colours), "the column's value").set_ticks([0, 1], labels=["low", "high"])
+
+
+def _by_class(selection: Selection, names: Sequence[str], means: Floats) -> None:
+    """A strip for each column, shaded by its `means` for the commonest classes."""
+    shown = _commonest(selection, _MATRIX)
+    classes, means = _class_names(selection, shown), means[:, shown]
+    upright = sum(len(name) + 2 for name in classes) > _LINE
+    ax = _named_rows(names, 0.55 + 0.07 * max(map(len, classes)) * upright, title="For which class")
+    shades = ScalarMappable(Normalize(0, means.max() or 1), "Blues")
+    for line, row in enumerate(means):
+        ax.barh(line, 1, 1.4 * _thickness(names), np.arange(len(shown)) - 0.5, color=shades.to_rgba(row))
+    ax.set_xticks(range(len(shown)), classes, rotation=90 * upright)
+    ax.set(xlim=(-0.5, len(shown) - 0.5), xlabel=_some_classes(selection, shown))
+    ax.grid(visible=False)
+    _key(ax, shades, "mean size of the SHAP value")
+
+
+def _key(ax: Axes, shades: ScalarMappable, label: str) -> Colorbar:
+    return plt.colorbar(shades, ax=ax, label=label, location="bottom", aspect=30, pad=0.01)
+
+
+def _short(names: Sequence[str]) -> list[str]:
+    """The `names`, cut to about three lines, and no two alike."""
+    return [wrapped(name, _LINE) for name in labels(names, 3 * _LINE - 10)]
+
+
+def _row_inches(names: Sequence[str]) -> float:
+    return 0.23 + 0.15 * max(name.count("\n") + 1 for name in names)
+
+
+def _thickness(names: Sequence[str]) -> float:
+    """A tenth of an inch, in rows of `_named_rows`."""
+    return 0.1 / _row_inches(names)
+
+
+def _named_rows(names: Sequence[str], extra: float = 0, **settings: Any) -> Axes:
+    """Start a chart with a row for each name, and `extra` inches. A name stands above its row, where it has room."""
+    title = settings.get("title", "")
+    ax = panel(width=COLUMN, height=0.75 + extra + 0.16 * title.count("\n") + _row_inches(names) * len(names))
+    edge = _thickness(names)
+    for line, name in enumerate(names):
+        ax.text(0.01, line - 0.8 * edge, name, transform=ax.get_yaxis_transform(), va="bottom", size=8.5)
+    ax.set(yticks=[], ylim=(len(names) - 1 + 1.2 * edge, edge - 1), **settings)
+    ax.spines["left"].set_visible(False)
+    ax.locator_params(axis="x", nbins=5)
+    return ax
 
 
 def partial_dependence(model: Any, rows: pd.DataFrame, name: str) -> tuple[pd.Series, Floats]:
     """Some values of a column, and the mean output when every row is given each."""
     known = rows[name].dropna()
-    if known.dtype == "category" or known.dtype.kind == "b":
+    if _is_category(known):
         grid = pd.Series(known.value_counts().index[: min(_CATEGORIES, known.nunique())], dtype=known.dtype)
     elif known.nunique() <= _POINTS:
         grid = known.drop_duplicates().sort_values()
@@ -233,32 +284,40 @@ def dependence(explanation: Explanation) -> None:
     ]
     if not names:
         return
-    across = min(len(names), 3 if len(names) != 4 else 2)
-    axes = some_panels(len(names), across, height=2.7, sharey=True)
     shown = [selection.rare_class] if selection.is_binary else _commonest(selection, _CLASSES)
-    classes = _class_names(selection, shown) if selection.dataset.classes else [""]
-    titles = dict(zip(explanation.rows, labels(list(explanation.rows), 42), strict=True))
-    for ax, name in zip(axes, names, strict=True):
-        grid, means = partial_dependence(selection.winner.model, explanation.rows, name)
-        _draw(ax, grid, means[:, shown] if means.ndim == 2 else means[:, None])
-        ax.set_title(textwrap.fill(titles[name], 24), size=9)
-    what = "probability" if selection.dataset.classes else "prediction"
+    classes = _class_names(selection, shown, 2 * _LINE) if selection.dataset.classes else [""]
+    what = "mean probability" if selection.dataset.classes else "mean prediction"
     if selection.is_binary:
-        what += f" of {classes[0]!r}"
-    plt.gcf().supylabel(f"mean {what}", size=10)
-    if len(classes) > 1:
-        plt.gcf().legend(axes[0].lines, classes, loc="outside lower center", ncols=_CLASSES)
+        what += f" of {_rare_name(selection)}"
+    titles = dict(zip(explanation.rows, _short(list(explanation.rows)), strict=True))
+    curves = {}
+    for name in names:
+        grid, means = partial_dependence(selection.winner.model, explanation.rows, name)
+        curves[name] = grid, means[:, shown] if means.ndim == 2 else means[:, None]
+    outputs = np.concatenate([means.ravel() for _, means in curves.values()])
+    margin = 0.06 * np.ptp(outputs) or 0.01
+    for name, (grid, means) in curves.items():
+        ax = _draw(grid, means, titles[name], what, (outputs.min() - margin, outputs.max() + margin))
+        if selection.dataset.classes:
+            _in_percent(ax.xaxis if _is_category(grid) else ax.yaxis)
+        if len(classes) > 1:
+            for line, label in zip(ax.lines, classes, strict=True):
+                line.set_label(label)
+            legend_below(ax, _some_classes(selection, shown))
 
 
-def _draw(ax: Axes, grid: pd.Series, means: Floats) -> None:
-    if grid.dtype == "category" or grid.dtype.kind == "b":
-        order = np.argsort(means[:, 0], kind="stable")
-        ax.plot(means[order], "o")
-        values = [str(value) for value in grid.iloc[order]]
-        ax.set_xticks(range(len(grid)), labels(values, 18), size=8)
-        plt.setp(ax.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")
-        ax.set_xlim(-0.5, len(grid) - 0.5)
-    elif grid.dtype.kind == "M":
+def _draw(grid: pd.Series, means: Floats, name: str, what: str, limits: tuple[float, float]) -> Axes:
+    """One column's partial dependence. The `means` are `what` their axis says, and it spans the `limits`."""
+    if _is_category(grid):
+        order = np.argsort(-means[:, 0], kind="stable")
+        values = _short([str(value) for value in grid.iloc[order]])
+        ax = _named_rows(values, title=name, xlabel=wrapped(what, _LINE), xlim=limits)
+        ax.hlines(range(len(grid)), *limits, color="#DDD", linewidth=0.8)
+        ax.plot(means[order], np.arange(len(grid)), "o", markersize=5)
+        return ax
+    ax = panel(width=COLUMN, height=2.2 + 0.16 * name.count("\n"), ylabel=wrapped(what, 28), ylim=limits)
+    ax.figure.suptitle(name, x=0.02, ha="left", size=plt.rcParams["axes.titlesize"])
+    if grid.dtype.kind == "M":
         ax.plot(grid, means, marker=".")
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
@@ -267,6 +326,13 @@ def _draw(ax: Axes, grid: pd.Series, means: Floats) -> None:
         ax.plot(as_floats(grid) / (3600 if is_time else 1), means, marker=".")
         ax.locator_params(axis="x", nbins=4, integer=grid.dtype.kind in "iu")
         ax.set_xlabel("hour" if is_time else "")
+    return ax
+
+
+def _some_classes(selection: Selection, shown: Sequence[int]) -> str:
+    """Say so if not all classes are `shown`."""
+    count = len(np.unique(selection.dataset.positions()))
+    return f"the {len(shown)} commonest of {count} classes" if len(shown) < count else ""
 
 
 def _commonest(selection: Selection, count: int) -> list[int]:
@@ -277,9 +343,9 @@ def _commonest(selection: Selection, count: int) -> list[int]:
     return sorted(np.argsort(-sizes, kind="stable")[:count].tolist())
 
 
-def _class_names(selection: Selection, numbers: list[int]) -> list[str]:
+def _class_names(selection: Selection, numbers: list[int], width: int = 24) -> list[str]:
     seen = np.unique(selection.dataset.positions())
-    names = labels(selection.dataset.classes or [], 18)
+    names = labels(selection.dataset.classes or [], width)
     return [names[seen[k]] for k in numbers]
 
 
@@ -289,7 +355,7 @@ def residuals(selection: Selection) -> None:
     dots = np.random.RandomState(0).permutation(len(y))[:_DOTS]
     size, alpha = 9 if len(y) > 200 else 22, 0.3 if len(y) > 1000 else 0.6
     look: dict[str, Any] = {"s": size, "alpha": alpha, "linewidths": 0}
-    truth, misses = panels(2, height=3.4)
+    truth, misses = (panel(width=COLUMN, height=3.0) for _ in range(2))
     truth.plot([y.min(), y.max()], [y.min(), y.max()], **_REFERENCE)
     truth.scatter(predicted[dots], y[dots], **look)
     truth.set(xlabel="predicted", ylabel="true", title="Predictions")
@@ -300,6 +366,8 @@ def residuals(selection: Selection) -> None:
         misses.plot(*means.T, "o-", color=COLOURS["red"], markersize=4, label="mean of similar predictions")
         misses.legend(loc="upper left")
     misses.set(xlabel="predicted", ylabel="true − predicted", title="Residuals")
+    for ax in (truth, misses):
+        ax.locator_params(axis="x", nbins=4)
 
 
 def spread(selection: Selection) -> Prose:
@@ -319,21 +387,22 @@ def two_classes(selection: Selection) -> None:
     if is_rare.all() or not is_rare.any():
         print("The test rows are all of one class, so there are no curves to draw.")
         return
-    roc, trade, calibration = panels(3, height=3.1)
-    linear: dict[str, Any] = {"color": COLOURS["grey"], "linestyle": ":"}
+    roc, trade = (panel(width=COLUMN, height=2.8) for _ in range(2))
     winner: dict[str, Any] = {"color": COLOURS["blue"], "linestyle": "-"}
-    for candidate, look in ((selection.linear, linear), (selection.winner, winner)):
+    for candidate, look in ((selection.winner, winner), (selection.linear, _LINEAR)):
         score = candidate.output[:, rare]
         area = scores.auc(is_rare, score, selection.test_groups).value
         roc.plot(*roc_curve(is_rare, score)[:2], label=f"{candidate.title}: {area:.3f}", **look)
         precision, recall, _ = precision_recall_curve(is_rare, score)
-        trade.plot(recall, precision, drawstyle="steps-post", **look)
-    roc.plot([0, 1], [0, 1], **_REFERENCE)
+        trade.plot(recall, precision, drawstyle="steps-post", label=candidate.title, **look)
+    roc.plot([0, 1], [0, 1], label="blind guessing: 0.500", **_REFERENCE)
     roc.set(xlabel="false alarms among the others", ylabel="recall", title="ROC curve")
-    roc.legend(title="AUC", loc="lower right", handlelength=1.4, fontsize=8, title_fontsize=8)
-    trade.axhline(is_rare.mean(), **_REFERENCE)
+    roc.legend(title="AUC", loc="lower right", handlelength=1.8)
+    trade.axhline(is_rare.mean(), label="blind guessing", **_REFERENCE)
     trade.set(xlabel="recall", ylabel="precision", ylim=(-0.05, 1.05), title="Precision against recall")
-    _calibration(calibration, selection.winner.output[:, rare], is_rare, selection.test_groups)
+    trade.legend(loc="best", handlelength=1.8)
+    _in_percent(roc.xaxis, roc.yaxis, trade.xaxis, trade.yaxis)
+    calibration = _calibration(selection.winner.output[:, rare], is_rare, selection.test_groups)
     calibration.set(xlabel=f"probability of {_rare_name(selection)}", ylabel="share of that class")
 
 
@@ -351,14 +420,31 @@ def thresholds(selection: Selection) -> pd.DataFrame:
 
 
 def several_classes(selection: Selection) -> None:
-    """The confusion matrix, and the calibration of the likeliest class's probability."""
-    output, record = selection.winner.output, selection.winner.record
+    """The confusion matrix or its largest entries, and the calibration of the likeliest class's probability."""
+    output, record, classes = (
+        selection.winner.output,
+        selection.winner.record,
+        selection.dataset.classes or [],
+    )
     assert record is not None
-    confusion, calibration = panels(2, height=4.0, width_ratios=[1.3, 1])
-    figures.draw_confusion(confusion, record)
-    confusion.set_title("Which classes are confused")
-    _calibration(calibration, output.max(axis=1), output.argmax(axis=1) == selection.y, selection.test_groups)
-    calibration.set(xlabel="probability of the likeliest class", ylabel="share that is right", box_aspect=1)
+    wrong = selection.winner.predicted != selection.y
+    if not wrong.any():
+        print("Every test row gets the right class.")
+    elif max(len(classes), *map(len, classes)) <= _MATRIX:
+        figures.draw_confusion(panel(width=COLUMN, height=3.4, title="Which classes are confused"), record)
+    else:
+        mistakes = Counter(zip(selection.y[wrong], selection.winner.predicted[wrong], strict=True))
+        pairs, counts = zip(*mistakes.most_common(_BARS), strict=True)
+        short = labels(classes, _LINE - 2)
+        names = [f"{short[true]}\n→ {short[predicted]}" for true, predicted in pairs]
+        ax = _named_rows(names, title="The commonest mistakes, true → predicted")
+        ax.barh(range(len(names)), counts, color=COLOURS["red"], height=1.2 * _thickness(names))
+        ax.set_xlabel(f"test rows, of {wrong.sum():,} wrong in all")
+        ax.locator_params(axis="x", integer=True)
+    calibration = _calibration(
+        output.max(axis=1), output.argmax(axis=1) == selection.y, selection.test_groups
+    )
+    calibration.set(xlabel="probability of the likeliest class", ylabel="share that is right")
 
 
 def by_class(selection: Selection) -> pd.DataFrame:
@@ -367,7 +453,8 @@ def by_class(selection: Selection) -> pd.DataFrame:
     return report.drop(columns="rows").map(percent).assign(**{"test rows": report["rows"].to_numpy()})
 
 
-def _calibration(ax: Axes, probability: Floats, happened: Array, groups: Array) -> None:
+def _calibration(probability: Floats, happened: Array, groups: Array) -> Axes:
+    ax = panel(width=COLUMN, height=2.8)
     ax.plot([0, 1], [0, 1], **_REFERENCE)
     top = 0.0
     for rows in _bands(probability):
@@ -376,6 +463,14 @@ def _calibration(ax: Axes, probability: Floats, happened: Array, groups: Array) 
         ax.plot(centre, found.value, "o", color=COLOURS["blue"], markersize=4)
         top = max(top, centre, found.high)
     ax.set(xlim=(-0.05 * top, 1.05 * top), ylim=(-0.05 * top, 1.05 * top), title="Calibration")
+    _in_percent(ax.xaxis, ax.yaxis)
+    return ax
+
+
+def _in_percent(*axes: Axis) -> None:
+    """The text and the tables give shares in per cent, so the figures do too."""
+    for axis in axes:
+        axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
 
 
 def _bands(values: Floats) -> list[Array]:

@@ -11,7 +11,7 @@ from boostlib.datasets.targets import could_be_codes
 from boostlib.experiments import scores
 from boostlib.experiments.scores import Estimate
 from boostlib.experiments.selection.choosing import Candidate, Selection
-from boostlib.experiments.wording import Prose, amount, listed, option, percent
+from boostlib.experiments.wording import QUICK_WARNING, Prose, amount, listed, option, percent
 
 _FEW_GROUPS = 30  # of test rows. With fewer, the verdict calls its figures rough.
 _LEAST_GROUPS = 5  # fewer can agree by luck, and so look precise
@@ -35,7 +35,7 @@ def table(selection: Selection) -> pd.DataFrame:
         if output.ndim == 1:
             row["test MAE"] = amount(np.abs(y - output).mean(), digits=4)
         else:
-            row["test error"] = percent(np.mean(candidate.predicted != y))
+            row["test accuracy"] = percent(_accuracy(selection, candidate))
             if output.shape[1] == 2 == len(np.unique(y)):
                 row["test AUC"] = f"{scores.auc(y == 1, output[:, 1], selection.test_groups).value:.3f}"
         if candidate.record:
@@ -117,7 +117,7 @@ def _accuracy(selection: Selection, candidate: Candidate) -> float:
 
 def _warnings(selection: Selection) -> Iterator[str]:
     if selection.quick:
-        yield "This is a quick run, with few rounds and only some of the rows. Do not judge the models by it."
+        yield QUICK_WARNING
     if len(classes := selection.dataset.classes or ()) > 2 and selection.dataset.y.dtype.kind == "i":
         yield (
             f"The target's {len(classes)} numbers are taken as classes, so a prediction is the likeliest, "
