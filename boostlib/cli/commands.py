@@ -12,9 +12,12 @@ from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
 from boostlib.experiments import published
 from boostlib.experiments.run import run
 from boostlib.experiments.sweeps.grid import Grid, read_grid
+from boostlib.experiments.sweeps.inputs import GRID, TEMPLATE, read_saved, saved_file
+from boostlib.experiments.sweeps.notebooks import sweep_notebook, writes_record
 from boostlib.experiments.sweeps.report import summary, write_report
 from boostlib.experiments.sweeps.sweep import run_sweep
-from boostlib.experiments.templates import copy_workbook
+from boostlib.experiments.sweeps.verification import verify_sweep
+from boostlib.experiments.templates import copy_workbook, read_template
 from boostlib.experiments.wording import command_line
 from boostlib.io.files import TableOptions
 from boostlib.notebook_tools.execution import NotebookError
@@ -42,10 +45,25 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _sweep(arguments: argparse.Namespace) -> int:
-    grid = read_grid(arguments.grid)
-    folder = arguments.output / "sweeps" / grid.name
-    options = _data_options(arguments)
-    sweep = run_sweep(grid, folder, arguments.jobs, arguments.scheduler, arguments.template, options)
+    path, template, options = arguments.grid, arguments.template, _data_options(arguments)
+    is_saved = path.is_dir()
+    folder = arguments.output / "sweeps" / (path.resolve().name if is_saved else path.stem)
+    if is_saved:
+        path, template = saved_file(path, GRID), template or saved_file(path, TEMPLATE)
+    if template and not writes_record(read_template("template", template)):
+        for name in options:
+            raise ValueError(
+                f"{template} writes no record, so it takes no --{name}. Put its parameters in the grid."
+            )
+        index, failures = sweep_notebook(path, template, folder, arguments.jobs, arguments.scheduler)
+        print(index)
+        if failures:
+            print(
+                "\nThese points failed, and will run again next time:", *failures, sep="\n  ", file=sys.stderr
+            )
+        return 1 if failures else 0
+    grid, options = (read_saved(arguments.grid, options), {}) if is_saved else (read_grid(path), options)
+    sweep = run_sweep(grid, folder, arguments.jobs, arguments.scheduler, template, options)
     if sweep.records:
         print("", summary(sweep), "", sep="\n", flush=True)
         print(*write_report(sweep), sep="\n")
@@ -74,7 +92,15 @@ def _experiments(arguments: argparse.Namespace) -> int:
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    verdicts = [published.verify(grid) for grid in _published_grids(arguments)]
+    # A published set keeps its name, even where there is a folder of that name.
+    names, options = arguments.names or published.set_names(), _data_options(arguments)
+    folders = [name for name in names if name not in published.set_names() and Path(name).is_dir()]
+    grids = [published.published_grid(name) for name in names if name not in folders]
+    if options and grids:
+        raise ValueError(
+            f"--{next(iter(options))} is for a sweep's folder. A published set has its own data."
+        )
+    verdicts = [*map(published.verify, grids), *(verify_sweep(Path(name), options) for name in folders)]
     return 0 if all(verdicts) else 1
 
 
@@ -93,7 +119,9 @@ def _init(arguments: argparse.Namespace) -> int:
 
 
 def _data_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    options = {name: getattr(arguments, name) for name in ALL_OPTIONS if getattr(arguments, name) is not None}
+    options = {
+        name: getattr(arguments, name) for name in ALL_OPTIONS if getattr(arguments, name, None) is not None
+    }
     return with_whole_paths(options, Path())
 
 
@@ -124,7 +152,7 @@ def _parser() -> argparse.ArgumentParser:
 
     own = command("sweep", _sweep, "run or resume a parameter sweep")
     _add_training_options(own)
-    own.add_argument("grid", type=Path, help="a TOML file, such as notebooks/experiments/example.toml")
+    own.add_argument("grid", type=Path, help="a TOML file, or the folder of a sweep to run again")
     add = own.add_mutually_exclusive_group().add_argument
     add("--jobs", type=_count, metavar="N", help="most points at once (default: fill the cores)")
     add("--scheduler", metavar="ADDRESS", help="run the points on this Dask cluster")
@@ -141,7 +169,10 @@ def _parser() -> argparse.ArgumentParser:
     add = command("experiments", _experiments, "regenerate the published records").add_argument
     add("names", **_SETS)
     add("--missing", action="store_true", help="keep records that other code made")
-    command("verify", _verify, "rerun the published records and compare").add_argument("names", **_SETS)
+    add = command("verify", _verify, "rerun the published records, or a sweep's, and compare").add_argument
+    add("names", **_SETS | {"help": "a published set (default: all), or a sweep's folder"})
+    add("--data", metavar="PATH", help="where the sweep's data is on this machine")
+    add("--test", metavar="FILE", help="where its file of test rows is")
 
     own = command("init", _init, "copy the chapters and the manual into a folder, overwriting nothing")
     own.add_argument("folder", type=Path, metavar="DIR")

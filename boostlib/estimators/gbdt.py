@@ -18,13 +18,14 @@ from boostlib.boosting.state import TrainingState
 from boostlib.estimators.booster import BoostedClassifier, Booster, Resources, Stopping, Training
 from boostlib.estimators.constraints import DIRECTIONS, read_directions
 from boostlib.estimators.continuing import starting_model
+from boostlib.estimators.own_softmax import OwnSoftmax, has_class_scores
 from boostlib.estimators.parameters import OWN_LOSS, estimator, same_as
 from boostlib.estimators.tree import DecisionTree, DecisionTreeClassifier, cart_grower
 from boostlib.estimators.validation import Data
 from boostlib.formulas import losses
 from boostlib.objectives.base import Objective
 from boostlib.objectives.classification import Softmax
-from boostlib.objectives.custom import checked, link_of
+from boostlib.objectives.custom import checked
 from boostlib.objectives.metrics import Metric, mean_loss, with_default
 from boostlib.objectives.registry import objective_for
 from boostlib.parameters import (
@@ -40,6 +41,7 @@ from boostlib.parameters import (
     refuse_changed,
 )
 from boostlib.prediction.ensemble import Model
+from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 
 
@@ -198,7 +200,8 @@ class GBDTClassifier(GBDT, BoostedClassifier):
     """Friedman's gradient boosting for classes: trees fitted to the gradient, with a Newton step in each leaf.
 
     Parameters:
-        loss: What training minimises. The exponential loss is AdaBoost's. It needs two classes, as does your own.
+        loss: What training minimises. The exponential loss is AdaBoost's. It needs two classes, as does your own
+            unless its `link` is "softmax".
     """
 
     loss: Any = parameter("log_loss", one_of("log_loss", "exponential") | OWN_LOSS)
@@ -206,11 +209,16 @@ class GBDTClassifier(GBDT, BoostedClassifier):
     calibrate: bool | str = same_as(DecisionTreeClassifier)
 
     def _objective(self, data: Data, threads: Threads) -> tuple[Objective, Output]:
-        if (K := len(data.labels)) > 2:
+        K = len(data.labels)
+        if has_class_scores(self.loss):
+            return OwnSoftmax.of(self.loss, data.y, K, threads, Reducer()), Classes(data.labels, K)
+        if K > 2:
             if self.loss != "log_loss":
-                raise ValueError(f"loss={self.loss!r} needs two classes, but y has {K}. Use loss='log_loss'.")
+                raise ValueError(
+                    f"loss={self.loss!r} needs two classes, but y has {K}. "
+                    "Use loss='log_loss', or a loss with link = 'softmax'."
+                )
             return Softmax.friedmans(data.y, threads, K), Classes(data.labels, K)
-        link_of(self.loss, ("logit",))
         y = 1.0 * data.y
         if self.loss == "exponential":
             objective = objective_for(losses.ExponentialLoss(), 2 * y - 1, threads)

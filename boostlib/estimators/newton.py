@@ -12,12 +12,13 @@ from boostlib.boosting.output import Classes, Numbers, Output, are_levels
 from boostlib.estimators import evaluation
 from boostlib.estimators.booster import BoostedClassifier
 from boostlib.estimators.newton_base import LOGISTIC, NewtonBoost
+from boostlib.estimators.own_softmax import OwnSoftmax, has_class_scores
 from boostlib.estimators.parameters import CALIBRATE, FUNCTION, OWN_LOSS, estimator
 from boostlib.estimators.validation import Data
 from boostlib.formulas import losses
 from boostlib.formulas.elementary import exp
 from boostlib.objectives.base import Objective
-from boostlib.objectives.custom import FunctionObjective, checked, link_of
+from boostlib.objectives.custom import FunctionObjective, checked
 from boostlib.objectives.metrics import Metric, mean_loss, metrics_for, with_default
 from boostlib.objectives.registry import objective_class, objective_for
 from boostlib.objectives.rescaled import rescaled_if_flat
@@ -107,11 +108,14 @@ class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
             refuse_changed(self, ["scale_pos_weight"], f"with {K} classes")
             softmax = objective_for(losses.SoftmaxLoss(curvature=2.0), data.y, threads, reducer, classes=K)
             return softmax, Classes(data.labels, K), K
+        if has_class_scores(self.objective):
+            OWN_LOSS.check("objective", self.objective, "the softmax link")
+            return OwnSoftmax.of(self.objective, data.y, K, threads, reducer), Classes(data.labels, K), K
         if K > 2:
             raise ValueError(
-                f"objective={self.objective!r} needs two classes, but y has {K}. Use 'multi:softprob'."
+                f"objective={self.objective!r} needs two classes, but y has {K}. "
+                "Use 'multi:softprob', or a loss with link = 'softmax'."
             )
-        link_of(self.objective, ("logit",))
         if self.objective in LOGISTIC:
             objective = objective_for(losses.LogLoss(), data.y, threads, reducer)
         elif FUNCTION.accepts(self.objective):

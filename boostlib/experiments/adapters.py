@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 Settings = dict[str, Any]
+_LIGHTGBM_DEPTH = 17  # it allows no more than 2¹⁷ leaves
 
 
 @dataclass
@@ -74,6 +75,13 @@ class Adapter:
         """The settings with which a model splits on the categories of the columns `names`."""
         return {}
 
+    def translated(self, settings: Mapping[str, Any], n_classes: int) -> Settings:
+        """What must change for the `settings` to mean what they mean to NewtonBoost. In regression `n_classes` is 0.
+
+        Raises ValueError for a setting that the library would accept, but cannot follow.
+        """
+        return {}
+
     def repeatable_settings(self, model: Any) -> Settings:
         """The settings with which every fit of the model gives the same trees."""
         return {}
@@ -124,6 +132,28 @@ class AutoBoostAdapter(Adapter):
         model.fit(data.X, data.y, groups=data.groups)
         timer.end_round(1)
         return 1
+
+    def has_stages(self, model: Any) -> bool:
+        return False
+
+
+class AnyEstimator(Adapter):
+    """A scikit-learn estimator of which nothing else is known. It counts as one round, without trees."""
+
+    def fit(self, model: Any, data: FitData, timer: RoundTimer) -> int:
+        model.fit(data.X, data.y)
+        timer.end_round(1)
+        return 1
+
+    def leaves(self, model: Any) -> list[int]:
+        return []
+
+    def output(self, model: Any, X: Any, **options: Any) -> np.ndarray:
+        """A classifier without probabilities is sure of its labels."""
+        if hasattr(model, "predict_proba"):
+            return np.asarray(model.predict_proba(X))
+        predicted = np.asarray(model.predict(X)).reshape(len(X))
+        return 1.0 * (predicted[:, None] == model.classes_) if hasattr(model, "classes_") else predicted
 
     def has_stages(self, model: Any) -> bool:
         return False
@@ -185,14 +215,25 @@ class LightGBM(Adapter):
 
     def matched_settings(self, ours: Settings, n_classes: int) -> Settings:
         """The settings with which LightGBM grows the trees of a NewtonBoost model. In regression `n_classes` is 0."""
+        theirs = ours | self.translated(ours, n_classes)
+        theirs["min_child_samples"] = theirs.pop("min_samples_leaf", 1)
+        return theirs | self.quiet
+
+    def translated(self, settings: Mapping[str, Any], n_classes: int) -> Settings:
+        """Settings that have `num_leaves` are in LightGBM's own terms, so their depth and units stand."""
+        changes: Settings = {}
+        if "subsample" in settings and "subsample_freq" not in settings:
+            changes["subsample_freq"] = 1  # without which it samples nothing
+        if "num_leaves" in settings:
+            return changes
+        if (depth := settings.get("max_depth", -1)) == 0 or depth > _LIGHTGBM_DEPTH:
+            raise ValueError(f"LightGBM needs a limit on its leaves. With max_depth={depth}, set num_leaves.")
+        if depth > 0:
+            changes["num_leaves"] = 2**depth  # or it would stop at 31
         # LightGBM's softmax Hessian is K/(K − 1)·p(1 − p), where the others have 2p(1 − p).
         unit = n_classes / (n_classes - 1) / 2 if n_classes else 1
-        scaled = {name: ours[name] * unit for name in ("learning_rate", "min_child_weight", "reg_lambda")}
-        theirs = ours | scaled | {"num_leaves": 2 ** ours["max_depth"]}
-        theirs["min_child_samples"] = theirs.pop("min_samples_leaf", 1)
-        if "subsample" in ours:
-            theirs["subsample_freq"] = 1  # without which it samples nothing
-        return theirs | self.quiet
+        scaled = ("learning_rate", "min_child_weight", "reg_lambda")
+        return changes | {name: settings[name] * unit for name in scaled if name in settings}
 
     def repeatable_settings(self, model: Any) -> Settings:
         """Left alone, LightGBM times two layouts and takes the faster, so its sums can differ from run to run."""
@@ -228,6 +269,21 @@ class CatBoost(Adapter):
 
     def category_settings(self, names: list[str]) -> Settings:
         return {"cat_features": names}
+
+    def translated(self, settings: Mapping[str, Any], n_classes: int) -> Settings:
+        if (
+            "min_child_samples" in settings
+            and settings.get("grow_policy", "SymmetricTree") == "SymmetricTree"
+        ):
+            raise ValueError(
+                'CatBoost ignores min_child_samples in symmetric trees. Set grow_policy = "Depthwise".'
+            )
+        changes: Settings = {}
+        if "subsample" in settings and "bootstrap_type" not in settings:
+            changes["bootstrap_type"] = "Bernoulli"  # its own choices weight the rows, or sample by gradient
+        if "max_bin" in settings:
+            changes["max_bin"] = settings["max_bin"] - 1  # it counts the borders between the bins
+        return changes
 
     def derived_settings(self, model: Any) -> Settings:
         used, names = (

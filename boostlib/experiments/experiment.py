@@ -8,8 +8,16 @@ from typing import Any
 import numpy as np
 
 from boostlib.datasets import Dataset
+from boostlib.experiments import own, own_metrics
 from boostlib.experiments.adapters import Adapter
-from boostlib.experiments.models import adapter_of, new_model, peer_version, with_settings
+from boostlib.experiments.models import (
+    KEEP_CATEGORIES,
+    adapter_of,
+    new_model,
+    own_model,
+    peer_version,
+    with_settings,
+)
 from boostlib.experiments.records import software
 from boostlib.model_selection import folds, hold_out
 from boostlib.parameters import FLAG, NONE, POSITIVE, Kind, check_kinds, integer, number, parameter
@@ -62,11 +70,28 @@ class Experiment:
 
     def build(self, task: str) -> Any:
         """Return the unfitted model."""
-        return with_settings(new_model(self.model, task), self.model_settings)
+        if own.is_reference(self.model):
+            shared = {"random_state": self.random_state, "n_jobs": self.n_jobs}
+            settings = {name: value for name, value in self._of_model.items() if name != KEEP_CATEGORIES}
+            return own_model(self.model, task, settings, shared)
+        return with_settings(new_model(self.model, task), own.with_objects(self.model_settings))
 
     @property
     def model_settings(self) -> dict[str, Any]:
-        return self.settings | {"random_state": self.random_state, self.adapter.threads: self.n_jobs}
+        return self._of_model | {"random_state": self.random_state, self.adapter.threads: self.n_jobs}
+
+    @property
+    def _of_model(self) -> dict[str, Any]:
+        return {k: value for k, value in self.settings.items() if k.partition("__")[0] != own_metrics.SETTING}
+
+    @property
+    def references(self) -> list[str]:
+        """The objects that it names as "module:Name"."""
+        return own.references([self.model, *self.settings.values()])
+
+    def reload(self) -> None:
+        """Drop the user's modules that it names, so that a kernel which outlives an edit runs the new code."""
+        own.forget(own.sources(map(own.module_of, self.references)))
 
     @property
     def adapter(self) -> Adapter:
@@ -74,7 +99,8 @@ class Experiment:
 
     def software(self) -> dict[str, str]:
         """The versions that can change this experiment's result."""
-        return software() | peer_version(self.model)
+        theirs = {name: version for each in self.references for name, version in own.versions(each).items()}
+        return software() | peer_version(self.model) | theirs
 
     def sizes(self, dataset: Dataset) -> tuple[int, int]:
         """Return the numbers of training and validation rows."""
@@ -92,9 +118,9 @@ class Experiment:
         """
         groups, seed = dataset.groups(), self.random_state
         if self.folds:
-            own, scored = self._fold(dataset, self.folds)
+            rest, scored = self._fold(dataset, self.folds)
             share = self.validation if self.stops_early else 0
-            left, stopping = (own[rows] for rows in hold_out(groups[own], share, seed, dataset.by_time))
+            left, stopping = (rest[rows] for rows in hold_out(groups[rest], share, seed, dataset.by_time))
         else:
             left, scored = hold_out(groups, self.validation, seed, dataset.by_time)
             stopping = scored

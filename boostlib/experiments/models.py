@@ -1,21 +1,24 @@
 """The models that an experiment can name, the checks on their settings, and a table in the form that each takes."""
 
-import difflib
 import importlib
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
+from sklearn.base import is_classifier, is_regressor
 from sklearn.preprocessing import FunctionTransformer
 
 import boostlib
 from boostlib.datasets.dataset import Features, as_floats
+from boostlib.estimators.booster import Booster
+from boostlib.experiments import own
 from boostlib.experiments.adapters import (
     Adapter,
+    AnyEstimator,
     AutoBoostAdapter,
     BoosterAdapter,
     CatBoost,
@@ -24,6 +27,7 @@ from boostlib.experiments.adapters import (
     XGBoost,
 )
 from boostlib.experiments.presets import jittered_leaves, stroke_leaves, vector_leaves
+from boostlib.experiments.wrong_names import unknown
 
 TITLES = {
     "gbdt": "GBDT",
@@ -43,7 +47,16 @@ PEERS = {"xgboost": XGBoost(), "lightgbm": LightGBM(), "catboost": CatBoost(), "
 _PREFIXES = {"gbdt": "GBDT", "adaboost": "AdaBoost", "newton": "NewtonBoost", "auto": "AutoBoost"}
 
 
+KEEP_CATEGORIES = (
+    "keep_categories"  # the setting with which an estimator of the user's own gets a table as it is
+)
+
+
 def adapter_of(name: str) -> Adapter:
+    if own.is_reference(name):
+        target = own.resolve(name)
+        is_booster = issubclass(target if inspect.isclass(target) else type(target), Booster)
+        return BoosterAdapter() if is_booster else AnyEstimator()
     return PEERS.get(name) or (AutoBoostAdapter() if name == "auto" else BoosterAdapter())
 
 
@@ -60,6 +73,33 @@ def new_model(name: str, task: str) -> Any:
     if task != "classification":
         raise ValueError(f"The model {name!r} has a weight per class, so it cannot do regression.")
     return PRESETS[name]().set_params(importance_type="total_gain")
+
+
+def own_model(reference: str, task: str, settings: Mapping[str, Any], shared: Mapping[str, Any]) -> Any:
+    """The estimator that `reference` names, or that a function of this name returns, with the `settings`.
+
+    It and its parts get the `shared` settings that they have, unless `settings` has others for them.
+    """
+    target = own.resolve(reference)
+    if inspect.isroutine(target):
+        given, taken = {**shared, **own.with_objects(settings)}, own.keywords(target)
+        with own.blamed_on(f"{reference} failed"):
+            model = target(**{name: value for name, value in given.items() if name in taken})
+        rest = {name: given[name] for name in given if name not in (*taken, *shared)}
+    else:
+        model, rest, taken = own.create(reference, settings), {}, []
+    if not all(hasattr(model, name) for name in ("fit", "predict", "get_params", "__sklearn_tags__")):
+        raise ValueError(f"{reference} is not a scikit-learn estimator with fit and predict.")
+    if not (is_classifier if task == "classification" else is_regressor)(model):
+        kind = "classifier" if task == "classification" else "regressor"
+        raise ValueError(f"The task is {task}, but {reference} is not a {kind} by scikit-learn's is_{kind}.")
+    known = model.get_params()
+    for name in rest.keys() - known.keys():
+        raise unknown(f"parameter of {reference}:", name, [*taken, *known])
+    ends = {name: name.rpartition("__")[2] for name in model.set_params(**rest).get_params()}
+    return model.set_params(
+        **{n: shared[end] for n, end in ends.items() if end in shared and n not in settings}
+    )
 
 
 def peer_version(name: str) -> dict[str, str]:
@@ -90,19 +130,16 @@ def with_settings(model: Any, settings: Mapping[str, Any]) -> Any:
     return model.set_params(**settings)
 
 
-def unknown(what: str, name: object, known: Collection[str]) -> ValueError:
-    """The error for a `name` that is not among the `known`, with the nearest of those if one is near."""
-    close = difflib.get_close_matches(str(name), known, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
-    return ValueError(f"Unknown {what} {name!r}. {hint}")
-
-
 def as_input(X: Features, name: str, settings: Mapping[str, Any]) -> Features:
     """X as the model `name` takes it, column for column. boostlib's models take it as it is.
 
     The peers refuse dates, and some characters in names, so dates become numbers and columns are numbered.
+    Other estimators get numbers under the columns' own names.
     """
     if name not in PEERS:
+        is_plain = isinstance(adapter_of(name), AnyEstimator) and not settings.get(KEEP_CATEGORIES)
+        if is_plain and isinstance(X, pd.DataFrame):
+            return pd.DataFrame({label: as_floats(column) for label, column in X.items()})
         return X
     if isinstance(X, np.ndarray):
         return csr_matrix(X, dtype=np.float32) if PEERS[name].wants_sparse_images else X

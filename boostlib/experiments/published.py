@@ -15,7 +15,6 @@ import numpy as np
 
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.experiments.experiment import Experiment
-from boostlib.experiments.models import unknown
 from boostlib.experiments.records import (
     Record,
     flat_parameters,
@@ -26,8 +25,9 @@ from boostlib.experiments.records import (
 )
 from boostlib.experiments.scores import loss_of
 from boostlib.experiments.sweeps.grid import Grid, read_grid
-from boostlib.experiments.sweeps.search import Search, Trial
+from boostlib.experiments.sweeps.search import Search, Trial, import_optuna
 from boostlib.experiments.training import check, retrain, rounded, train
+from boostlib.experiments.wrong_names import unknown
 from boostlib.help import documented
 from boostlib.resources import resource
 
@@ -173,7 +173,7 @@ def _winner(entry: Entry, grid: Grid, dataset: Dataset) -> Record:
         {"setting": trial.setting, "loss": rounded(trial.loss, 6), "cpu_seconds": own["cost"]["cpu_seconds"]}
         for trial, own in zip(trials, records, strict=True)
     ]
-    return winner | {"search": {"terms": entry.terms, "trials": log}}
+    return winner | {"search": {"terms": entry.terms, "optuna": import_optuna().__version__, "trials": log}}
 
 
 def differences(stored: Record, fresh: Record) -> list[str]:

@@ -21,9 +21,16 @@ _BY_NAME = RECORD_METRICS["classification"] | RECORD_METRICS["regression"]
 LEVEL = 0.05
 
 
+def higher_is_better(record: Mapping[str, Any], metric: str) -> bool:
+    """Which way a `metric` is better. For one of the user's own, the `record` says."""
+    if metric in _BY_NAME:
+        return _BY_NAME[metric].higher_is_better
+    return record.get("higher_is_better", {}).get(metric, False)
+
+
 def loss_of(record: Mapping[str, Any], metric: str) -> float:
     """A record's validation score, negated if higher is better. It is infinite if the record has none."""
-    sign = -1 if _BY_NAME[metric].higher_is_better else 1
+    sign = -1 if higher_is_better(record, metric) else 1
     return sign * record["metrics"].get(f"validation_{metric}", sign * math.inf)
 
 

@@ -20,8 +20,8 @@ from boostlib.arrays import Array, Floats
 from boostlib.datasets import Dataset
 from boostlib.datasets.dataset import Features, take
 from boostlib.datasets.targets import MAX_CLASSES
-from boostlib.experiments import scores
-from boostlib.experiments.adapters import BoosterAdapter, FitData, RoundTimer
+from boostlib.experiments import own_metrics, scores
+from boostlib.experiments.adapters import AnyEstimator, BoosterAdapter, FitData, RoundTimer
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import PEERS, as_input, for_categories
 from boostlib.experiments.records import VERSION, Record, pack
@@ -46,21 +46,43 @@ def check(experiment: Experiment, dataset: Dataset) -> None:
     """Raise a ValueError for a fault that can be found without training."""
     experiment.sizes(dataset)
     model = experiment.build(dataset.task)
-    if experiment.model not in PEERS:
-        model.check_params()
+    metrics = own_metrics.own_metrics(experiment.settings, dataset.task)
+    if not isinstance(experiment.adapter, AnyEstimator):
+        if experiment.model not in PEERS:
+            model.check_params()
+    elif experiment.max_seconds:
+        raise ValueError(f"{experiment.model} has no rounds to stop between, so it takes no max_seconds.")
+    if experiment.model not in PEERS and not experiment.references:
         return
-    # The peers check their settings only as they fit, so they fit one round on a few rows.
-    few = _few_rows(dataset.y, 20)
-    data, _ = _fit_data(experiment, dataset, few, few)
+    # The peers and the user's code show their faults only as they run, so they fit one round on a few rows.
+    rows = _few_rows(dataset.y, 200 if experiment.references else 20)
+    if isinstance(dataset.X, pd.DataFrame):
+        rows = np.union1d(rows, dataset.X.isna().to_numpy().argmax(axis=0))  # with a blank of each column
+    try:
+        _try_out(experiment, dataset, rows, metrics)
+    except ValueError:
+        if not experiment.references:
+            raise
+        _try_out(experiment, dataset, experiment.split(dataset)[0], metrics)  # it may just need more rows
+
+
+def _try_out(
+    experiment: Experiment, dataset: Dataset, rows: Array | slice, metrics: list[own_metrics.OwnMetric]
+) -> None:
+    model, adapter = experiment.build(dataset.task), experiment.adapter
+    data, _ = _fit_data(experiment, dataset, rows, np.arange(len(dataset.y))[rows])
     rounds = "iterations" if "iterations" in experiment.settings else "n_estimators"
-    if integer(1).accepts(experiment.settings.get(rounds, 1)):
+    has_rounds = experiment.model in PEERS or rounds in model.get_params()
+    if has_rounds and integer(1).accepts(experiment.settings.get(rounds, 1)):
         model.set_params(**{rounds: 1})
     try:
         with warnings.catch_warnings(action="ignore"):
-            experiment.adapter.fit(_configured(model, experiment, data), data, RoundTimer())
+            adapter.fit(_configured(model, experiment, data), data, RoundTimer())
+            output = adapter.output(model, data.X)
     except Exception as error:  # each library has its own kinds
-        cause = str(error).partition("\n")[0]
+        cause = str(error).strip().partition("\n")[0] if experiment.model in PEERS else repr(error)
         raise ValueError(f"{experiment.model} refuses the settings {experiment.settings}: {cause}") from None
+    own_metrics.measure(metrics, data.y, output)
 
 
 def train(experiment: Experiment, dataset: Dataset, progress: bool = False, curves: bool = True) -> Record:
@@ -89,7 +111,7 @@ def fit_and_score(
     training, validation, stopping = experiment.parts(dataset)
     data, seen = _fit_data(experiment, dataset, training, stopping)
     model = _configured(experiment.build(dataset.task), experiment, data)
-    if experiment.model not in PEERS:
+    if experiment.model not in PEERS and not isinstance(adapter, AnyEstimator):
         _warm_up(experiment, dataset.task, data)
         bar = {"verbose": 1, "verbosity": 2} if progress else {}
         model.set_params(**{name: bar[name] for name in bar.keys() & model.get_params().keys()})
@@ -136,8 +158,13 @@ def fit_and_score(
     }
     if derived := adapter.derived_settings(model):
         record["chosen"] = derived
+    if translated := _translated(model, experiment, data):
+        record["translated"] = translated
+    metrics = own_metrics.own_metrics(experiment.settings, dataset.task)
+    if metrics:
+        record["higher_is_better"] = {metric.name: metric.higher_is_better for metric in metrics}
 
-    scorer, output = _Scorer(experiment, dataset, model, seen), np.empty(0)
+    scorer, output = _Scorer(experiment, dataset, model, seen, metrics), np.empty(0)
     if len(validation):
         scorer.add_scores(record, "validation", *_rows(experiment, dataset, validation))
     if experiment.score_test:
@@ -156,6 +183,7 @@ class _Scorer:
     dataset: Dataset
     model: Any
     seen: Array | None  # the classes of the training rows, or None in regression
+    metrics: list[own_metrics.OwnMetric]
 
     def add_scores(self, record: Record, part: str, X: Features, y: Array) -> tuple[Floats, Array]:
         """Add the metrics, curves and confusion matrix of the `part` with these rows. Return its `answers`."""
@@ -166,6 +194,7 @@ class _Scorer:
         record["cost"]["predict_seconds"] = rounded(time.perf_counter() - start)
         final = output, predicted = self.answers(X, output)
         measured = scores.measure(y, output, scores.RECORD_METRICS[task], predicted)
+        measured |= own_metrics.measure(self.metrics, y, output)
         record["metrics"] |= {f"{part}_{name}": value for name, value in measured.items()}
 
         rounds, names = record["curves"]["round"], scores.CURVE_METRICS[task]
@@ -187,13 +216,15 @@ class _Scorer:
         blocks = stretches(self.dataset.groups(test=True), _TEST_BLOCKS)
         losses = pd.Series(scores.row_losses(y, output)).groupby(blocks).mean()
         record["test_losses"] = [rounded(loss, 6) for loss in losses]
-        importances = self.model.feature_importances_
-        record["importances"] = [rounded(share, 3) for share in importances / (importances.sum() or 1.0)]
+        importances = getattr(self.model, "feature_importances_", np.empty(0))
+        if len(importances) == X.shape[1]:  # an estimator of the user's own may have none
+            record["importances"] = [rounded(share, 3) for share in importances / (importances.sum() or 1.0)]
         return output
 
     def answers(self, X: Features, output: Array) -> tuple[Floats, Array]:
         """From the model's `output` for X: that output over all classes, and the predicted classes or numbers."""
-        return self._renumbered(output, self.model.predict(X) if self._has_offsets else None)
+        decides = self._has_offsets or isinstance(self.experiment.adapter, AnyEstimator)
+        return self._renumbered(output, self.model.predict(X) if decides else None)
 
     def _stages(self, X: Features, rounds: list[int]) -> Iterator[tuple[Floats, Array]]:
         staged = enumerate(self.model.staged_predict(X) if self._has_offsets else (), 1)
@@ -286,8 +317,15 @@ def _configured(model: Any, experiment: Experiment, data: FitData) -> Any:
     # "log_loss" stands for the metric of two classes or of more, so that one grid can serve both.
     if is_classifier(model) and getattr(model, "eval_metric", None) == "log_loss":
         model.set_params(eval_metric=scores.log_loss_name(data.y.max() + 1))
-    model.set_params(**for_categories(experiment.model, data.X))
+    model.set_params(**for_categories(experiment.model, data.X), **_translated(model, experiment, data))
     return model.set_params(**experiment.adapter.repeatable_settings(model))
+
+
+def _translated(model: Any, experiment: Experiment, data: FitData) -> dict[str, Any]:
+    """The settings in which a peer must differ from the experiment's, to do the same work."""
+    n_classes = max(int(data.y.max()) + 1, 2) if hasattr(model, "predict_proba") else 0
+    changes = experiment.adapter.translated(experiment.settings, n_classes)
+    return {name: value for name, value in changes.items() if value != experiment.settings.get(name)}
 
 
 def _warm_up(experiment: Experiment, task: str, data: FitData) -> None:
@@ -304,7 +342,10 @@ def _shortened(experiment: Experiment, rounds: int) -> Experiment:
     if experiment.model == "auto":
         return replace(experiment, settings=experiment.settings | {"time_limit": 0.1 * rounds})
     changes = {"n_estimators": rounds, "early_stopping_rounds": None, "eval_metric": None}
-    return replace(experiment, settings=experiment.settings | changes)
+    kept = {
+        name: value for name, value in experiment.settings.items() if not name.startswith("eval_metric__")
+    }
+    return replace(experiment, settings=kept | changes)
 
 
 def _few_rows(y: Array, count: int) -> Array:

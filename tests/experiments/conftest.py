@@ -10,8 +10,9 @@ import pytest
 from boostlib.cli import main
 from boostlib.datasets import load_dataset
 from boostlib.datasets.sources import ALL_OPTIONS
+from boostlib.experiments import own
 from boostlib.experiments.experiment import Experiment
-from boostlib.experiments.sweeps import report, sweep
+from boostlib.experiments.sweeps import report, sweep, verification
 from boostlib.experiments.sweeps.workers import KernelPool, Outcome, Runner
 from boostlib.experiments.training import train
 
@@ -73,9 +74,11 @@ def trained(monkeypatch):
                 except ValueError as error:
                     yield Outcome(key, error=str(error), seconds=1.0)
 
-        yield Runner(run, jobs)
+        with own.importable(inputs.modules):
+            yield Runner(run, jobs)
 
     monkeypatch.setattr(sweep, "local_runner", local_runner)
+    monkeypatch.setattr(verification, "local_runner", local_runner)
     return keys
 
 

@@ -2,18 +2,21 @@
 
 import math
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from boostlib.datasets.sources import ALL_OPTIONS, with_whole_paths
+from boostlib.experiments import own_metrics
 from boostlib.experiments.experiment import Experiment
-from boostlib.experiments.models import unknown
+from boostlib.experiments.own import is_reference
 from boostlib.experiments.scores import RECORD_METRICS
 from boostlib.experiments.sweeps.search import Budget, Repetition, Search, draw, read_values
+from boostlib.experiments.wrong_names import unknown
 from boostlib.objectives.metrics import SYNONYMS
 from boostlib.parameters import POSITIVE, integer
 
@@ -35,6 +38,7 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 Section = dict[str, Any]
+Parsed = TypeVar("Parsed")
 
 
 class Shortlist(NamedTuple):
@@ -56,6 +60,7 @@ class Grid:
     budget: Budget = field(default_factory=Budget)
     rank_by: tuple[str, ...] = ()
     shortlist: Shortlist | None = None
+    checksums: dict[str, str] = field(default_factory=dict)  # of the data sets, if it must run on just those
 
     @property
     def name(self) -> str:
@@ -67,18 +72,59 @@ class Grid:
         for name in self.rank_by or known:
             if SYNONYMS.get(name, name) in known:
                 return SYNONYMS.get(name, name)
+        for name in filter(is_reference, self.rank_by):
+            return name
         raise ValueError(
             f"rank_by has no metric for {task}. Give one of: {', '.join(known)}. Or set another `task` for the data."
         )
 
 
 def read_grid(path: Path) -> Grid:
+    return _read(path, lambda given: _parse(given, path))
+
+
+def read_settings(path: Path) -> list[Section]:
+    """The settings in a grid file for a notebook that writes no record. All its names are the notebook's own."""
+    return _read(path, _parse_settings)
+
+
+def _read(path: Path, parse: Callable[[Section], Parsed]) -> Parsed:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
     try:
-        return _parse(tomllib.loads(path.read_text(encoding="utf-8-sig")), path)
+        return parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def _parse_settings(given: Section) -> list[Section]:
+    _check_keys(given)
+    for name in given.keys() - {"fixed", "grid", "random", "samples", "seed"}:
+        raise ValueError(f"{name} needs a template that writes a record, and this one has no record_file.")
+    file = _DEFAULTS | given
+    blocks = _sections(file, "grid")
+    for block in blocks:
+        _check_sections(file["fixed"], block, file["random"], {})
+    return _settings(file, file["fixed"], blocks, 1)
+
+
+def _settings(file: Section, fixed: Section, blocks: list[Section], each: float) -> list[Section]:
+    """Every combination of the `blocks` with every random draw. One setting makes `each` points."""
+    samples = file["samples"] if file["random"] else 1
+    combinations = sum(math.prod(map(len, block.values())) for block in blocks)
+    if (size := combinations * samples * each) > MAX_POINTS:
+        raise ValueError(f"The sweep has {size:,} points; the limit is {MAX_POINTS:,}.")
+    random = {name: read_values("random", name, file["random"][name]) for name in sorted(file["random"])}
+    generator = np.random.RandomState(file["seed"])
+    draws = [{name: draw(values, generator) for name, values in random.items()} for _ in range(samples)]
+    return [fixed | point | drawn for point in ParameterGrid(blocks) for drawn in draws]
+
+
+def _with_metrics(setting: Section, rank_by: tuple[str, ...]) -> Section:
+    """A point records an own metric only if it names it, so it names those that rank it."""
+    named = own_metrics.names_in(setting)
+    added = [name for name in rank_by if is_reference(name) and name not in named]
+    return setting | {own_metrics.SETTING: named + added} if added else setting
 
 
 def _parse(given: Section, path: Path) -> Grid:
@@ -97,17 +143,10 @@ def _parse(given: Section, path: Path) -> Grid:
             raise ValueError(f'shortlist must be like {{ of = "tuning", best = 3 }}, not {other!r}.')
 
     repetition = Repetition(file["repeats"], file["folds"])
-    samples = file["samples"] if file["random"] else 1
     budget = _budget(file["budget"], repetition) if file["search"] else Budget()
     each = budget.points if budget.points < math.inf else repetition.size
-    combinations = sum(math.prod(map(len, block.values())) for block in blocks)
-    if (size := combinations * samples * len(spaces) * len(datasets) * each) > MAX_POINTS:
-        raise ValueError(f"The sweep has {size:,} points; the limit is {MAX_POINTS:,}.")
-
-    random = {name: read_values("random", name, file["random"][name]) for name in sorted(file["random"])}
-    generator = np.random.RandomState(file["seed"])
-    draws = [{name: draw(values, generator) for name, values in random.items()} for _ in range(samples)]
-    settings = [fixed | point | drawn for point in ParameterGrid(blocks) for drawn in draws]
+    settings = _settings(file, fixed, blocks, len(spaces) * len(datasets) * each)
+    settings = [_with_metrics(setting, rank_by) for setting in settings]
     if file["search"]:
         searches = [_search(own, space, repetition, file["seed"]) for space in spaces for own in settings]
         return Grid(path, datasets, [], list({s.identity: s for s in searches}.values()), budget, rank_by)
@@ -136,11 +175,18 @@ def _sections(file: Section, name: str) -> list[Section]:
     return sections
 
 
-def _check_names(fixed: Section, block: Section, random: Section, space: Section) -> None:
+def _check_sections(fixed: Section, block: Section, random: Section, space: Section) -> None:
     names = [*fixed, *block, *random, *space]
     for name in names:
         if names.count(name) > 1:
             raise ValueError(f"{name} is set in more than one of [fixed], [grid], [random] and [search].")
+    for name, values in block.items():
+        if not isinstance(values, list) or not values:
+            raise ValueError(f"In [grid], {name} must be a list of values such as [1, 2], not {values!r}.")
+
+
+def _check_names(fixed: Section, block: Section, random: Section, space: Section) -> None:
+    for name in (*fixed, *block, *random, *space):
         if name in ALL_OPTIONS and name not in fixed:
             raise ValueError(
                 f"{name} belongs in [fixed], or for one of several data sets in [datasets.NAME]."
@@ -149,9 +195,7 @@ def _check_names(fixed: Section, block: Section, random: Section, space: Section
             raise ValueError(f"{name} belongs at the top of the file, above the first section.")
         if name == "fold":
             raise ValueError("A sweep runs every fold. Put folds = 5 at the top of the file.")
-    for name, values in block.items():
-        if not isinstance(values, list) or not values:
-            raise ValueError(f"In [grid], {name} must be a list of values such as [1, 2], not {values!r}.")
+    _check_sections(fixed, block, random, space)
 
 
 def _datasets(file: Section, path: Path) -> dict[str, Section]:
@@ -170,7 +214,7 @@ def _rank_by(given: Any) -> tuple[str, ...]:
     names = tuple(given) if isinstance(given, list) else (given,)
     known = [name for names in RECORD_METRICS.values() for name in names]
     for name in names:
-        if name not in (*known, *SYNONYMS):
+        if name not in (*known, *SYNONYMS) and not is_reference(name):
             raise unknown("rank_by", name, known)
     return names
 
@@ -201,4 +245,6 @@ def _search(fixed: Section, section: Section, repetition: Repetition, seed: int)
         raise ValueError("Each [search] section needs a range, or a list of several values.")
     for name in space.keys() & {"random_state", "validation"}:
         raise ValueError(f"A search over {name} would find the easiest rows, not the best model.")
+    if any(name.partition("__")[0] == own_metrics.SETTING for name in space):
+        raise ValueError("A search over a metric would find the kindest one, not the best model. Use [grid].")
     return Search(fixed | single, space, repetition, seed)

@@ -13,11 +13,14 @@ from nbformat import NotebookNode
 
 from boostlib.datasets.examples import is_sample
 from boostlib.datasets.sources import PATH_OPTIONS
+from boostlib.experiments import own_metrics
 from boostlib.experiments.comparison import submission
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.models import PEERS, PRESETS, new_model
+from boostlib.experiments.own import is_reference, references
 from boostlib.experiments.records import MODEL_FILE, Record, write_result
 from boostlib.experiments.sweeps import answers, ranking
+from boostlib.experiments.sweeps.inputs import INPUTS
 from boostlib.experiments.sweeps.sweep import Sweep
 from boostlib.experiments.tables import as_csv
 from boostlib.experiments.templates import keep_cells, read_template, report_failed, with_html
@@ -84,47 +87,70 @@ def winner_script(group: Sequence[Record], options: Mapping[str, Any]) -> str:
     """
     experiment = Experiment(**group[0]["parameters"])
     name, settings = experiment.model, _settings(experiment, group)
-    if name in PRESETS:
-        module, maker = "boostlib.experiments.presets", PRESETS[name].__name__
-        build = _call(f"{maker}().set_params", settings)
-    else:
-        module = experiment.adapter.module
-        maker = type(new_model(name, group[0]["data"]["task"])).__name__
-        build = _call(maker, experiment.adapter.quiet | settings)
-    imports = [f"from {module} import {maker}", "from boostlib.datasets import load_dataset"]
+    imports, build = _construction(experiment, settings, group[0]["data"]["task"])
+    imports += ["from boostlib.datasets import load_dataset"]
     imports += ["from boostlib.experiments.records import set_aside"]
     groups = ""
-    if name not in PEERS and options.keys() & {"group", "time"}:
+    is_ours = name not in PEERS and not is_reference(name)
+    if is_ours and options.keys() & {"group", "time"}:
         imports += ["from boostlib.experiments.training import own_groups"]
         groups = ", groups=own_groups(data)"
     fit = [f"model.fit(data.X, data.y{groups})"]
     if group[0]["data"]["features"] and not is_sample(options.get("data")):
         fit += ["model.reading_ = data.reading  # so that it takes the file's rows as they are"]
     file, save = MODEL_FILE, f"model.save_model(here / {MODEL_FILE!r})"
-    if name in PEERS:
+    if not is_ours:
         imports = ["import joblib", "from sklearn.pipeline import make_pipeline", *imports]
         imports += ["from boostlib.experiments.models import for_categories, input_step"]
         fit = [
-            f"step = input_step(data.X, {name!r}, model.get_params())",
+            f"step = input_step(data.X, {name!r}, {'model.get_params()' if name in PEERS else 'settings'})",
             "X = step.transform(data.X)",
             f"model.set_params(**for_categories({name!r}, X))",
             "model.fit(X, data.positions())  # a class is its position in data.classes",
         ]
         file, save = "model.pkl", "joblib.dump(make_pipeline(step, model), here / 'model.pkl')"
+    uses_own = references([name, *settings.values()])
     paths = {name: _Code(f"here / {path!r}") for name, path in _paths(options).items()}
     return "\n".join(
         [
+            *(["import sys"] if uses_own else []),
             "from pathlib import Path\n",
             *imports,
             "\nhere = Path(__file__).resolve().parent",
+            *(
+                [f"sys.path.insert(0, str(here / {INPUTS!r}))  # your modules, as they ran"]
+                if uses_own
+                else []
+            ),
             f"data = {_call('load_dataset', {**options, **paths})}",
-            f"model = {build}",
+            build,
             *fit,
             f"\nset_aside(here, [{file!r}])  # an earlier one moves to superseded/",
             save,
             f"print(here / {file!r})\n",
         ]
     )
+
+
+def _construction(experiment: Experiment, settings: dict[str, Any], task: str) -> tuple[list[str], str]:
+    """The imports and the code that make the unfitted `model`."""
+    name = experiment.model
+    if is_reference(name):
+        own = {key: value for key, value in settings.items() if key != "random_state"}
+        make = f"Experiment({name!r}, settings, random_state={experiment.random_state}).build(data.task)"
+        code = f"settings = {_call('dict', own)}\nmodel = {make}"
+        return ["from boostlib.experiments.experiment import Experiment"], code
+    if name in PRESETS:
+        module, maker = "boostlib.experiments.presets", PRESETS[name].__name__
+        function = f"{maker}().set_params"
+    else:
+        module, settings = experiment.adapter.module, experiment.adapter.quiet | settings
+        function = maker = type(new_model(name, task)).__name__
+    imports = [f"from {module} import {maker}"]
+    if not references(settings.values()):
+        return imports, f"model = {_call(function, settings)}"
+    code = f"settings = {_call('dict', settings)}\nmodel = {function}(**with_objects(settings))"
+    return [*imports, "from boostlib.experiments.own import with_objects"], code
 
 
 def with_relative_paths(folder: Path, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -153,8 +179,9 @@ def _settings(experiment: Experiment, group: Sequence[Record]) -> dict[str, Any]
         for name in ("early_stopping_rounds", "validation_fraction", "iterations"):
             settings.pop(name, None)
         settings["n_estimators"] = statistics.median_high(record["cost"]["rounds"] for record in group)
-    settings.pop("eval_metric", None)
-    return group[0].get("chosen", {}) | settings
+    unused = ("eval_metric", own_metrics.SETTING)
+    settings = {name: value for name, value in settings.items() if name.partition("__")[0] not in unused}
+    return group[0].get("chosen", {}) | settings | group[0].get("translated", {})
 
 
 def _call(function: str, arguments: Mapping[str, Any]) -> str:

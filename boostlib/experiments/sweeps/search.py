@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from boostlib.experiments import own
 from boostlib.experiments.experiment import Experiment
 from boostlib.experiments.records import digest
 
@@ -130,6 +131,11 @@ class Search:
             repr([sorted(self.fixed.items()), sorted(self.space.items()), self.repetition, self.seed])
         )
 
+    @property
+    def references(self) -> list[str]:
+        """The objects that its points may name as "module:Name"."""
+        return own.references([*self.fixed.values(), *self.space.values()])
+
     def points(self, setting: Setting) -> list[Experiment]:
         return self.repetition.of(self.fixed | setting)
 
@@ -151,7 +157,7 @@ class Search:
             study.add_trial(
                 optuna.create_trial(params=numbers, distributions=distributions, value=trial.loss)
             )
-        taken = [trial.setting for trial in trials] + list(pending)
+        taken = [digest(setting) for setting in (*(trial.setting for trial in trials), *pending)]
         for attempt in range(_TRIES):
             seed = int(digest([self.identity, len(taken), attempt])[:8], 16)
             if attempt < _GUIDED_TRIES:
@@ -160,7 +166,7 @@ class Search:
                 study.sampler = optuna.samplers.RandomSampler(seed)
             numbers = study.ask(distributions).params
             setting = {name: _value(values, numbers[name]) for name, values in self.space.items()}
-            if setting not in taken:
+            if digest(setting) not in taken:
                 return setting
         return None
 
@@ -183,7 +189,8 @@ def _distribution(optuna: ModuleType, values: Values) -> Any:
 
 
 def _number(values: Values, value: Any) -> Any:
-    return value if isinstance(values, Range) else values.index(value)
+    """To a model 1 and 1.0 may differ, as one feature and all of them do, though Python finds them equal."""
+    return value if isinstance(values, Range) else list(map(digest, values)).index(digest(value))
 
 
 def _value(values: Values, number: Any) -> Any:

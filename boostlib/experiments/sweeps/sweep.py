@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,14 @@ from typing import Any
 import joblib
 import nbformat
 import numpy as np
-from nbformat import NotebookNode
 from tqdm import tqdm
 
 from boostlib.datasets import Dataset, load_dataset
 from boostlib.datasets.examples import is_sample
 from boostlib.datasets.sources import PATH_OPTIONS, data_files
+from boostlib.experiments import own
 from boostlib.experiments.experiment import Experiment
+from boostlib.experiments.own_metrics import own_metrics
 from boostlib.experiments.records import (
     SUPERSEDED,
     Record,
@@ -29,8 +30,9 @@ from boostlib.experiments.records import (
     save_record,
     set_aside,
 )
-from boostlib.experiments.scores import CURVE_METRICS, loss_of, score
+from boostlib.experiments.scores import CURVE_METRICS, RECORD_METRICS, loss_of, score
 from boostlib.experiments.sweeps.grid import MAX_POINTS, Grid
+from boostlib.experiments.sweeps.inputs import code_of, data_text, local_modules, save_inputs
 from boostlib.experiments.sweeps.search import RANDOM_START, Search, Setting, Trial, import_optuna
 from boostlib.experiments.sweeps.workers import Outcome, PointInputs, Runner, cluster_runner, local_runner
 from boostlib.experiments.tables import describe
@@ -54,7 +56,7 @@ class Point:
 class Plan:
     """A grid with its data sets and template. Making one raises ValueError for any fault that needs no training."""
 
-    def __init__(self, grid: Grid, template: NotebookNode, overrides: dict[str, Any]) -> None:
+    def __init__(self, grid: Grid, template: Path | None, overrides: dict[str, Any]) -> None:
         if grid.shortlist:
             raise ValueError(
                 f"A shortlist belongs to the published sets. Run: boostlib experiments {grid.name}"
@@ -63,16 +65,23 @@ class Plan:
             raise ValueError(f"This grid names its data sets, so it takes no --{next(iter(overrides))}.")
         if grid.searches:
             import_optuna()
-        self.grid, self.template = grid, template
+        self.grid, self.text = grid, grid.path.read_bytes()
+        self.template = read_template("template", template)
         self.options = {name: options | overrides for name, options in grid.datasets.items()}
         self.examples = grid.experiments + [point for search in grid.searches for point in search.corners()]
-        self.datasets = {name: self._checked(name) for name in self.options}
-        by_model = {point.model: point for point in self.examples}
-        self.software = {name: point.software() for name, point in by_model.items()}
+        references = {name for point in self.examples for name in point.references}
+        self._of_template, self.modules = local_modules(self.template, references, [grid.path, template])
+        with own.importable(self.modules):
+            self.datasets = {name: self._checked(name) for name in self.options}
+            models = {point.model for point in self.examples}
+            self._software = {name: Experiment(name).software() for name in models}
+            self._software |= {name: own.versions(name) for name in references - models}
         names = {name: None for point in self.examples for name in point.parameters}
         for options in self.options.values():
-            check_parameters(template, names | options)
-        self._portable = {name: _portable(own, str(k)) for k, (name, own) in enumerate(self.options.items())}
+            check_parameters(self.template, names | options)
+        self._portable = {
+            name: _portable(each, str(k)) for k, (name, each) in enumerate(self.options.items())
+        }
 
     @property
     def rank_by(self) -> dict[str, str]:
@@ -81,32 +90,42 @@ class Plan:
     @property
     def inputs(self) -> PointInputs:
         files = {
-            place: path.read_bytes() for _, own in self._portable.values() for place, path in own.items()
+            place: path.read_bytes() for _, paths in self._portable.values() for place, path in paths.items()
         }
-        return PointInputs(nbformat.writes(self.template), files)
+        return PointInputs(nbformat.writes(self.template), files, self.modules)
+
+    def software(self, experiment: Experiment) -> dict[str, str]:
+        """The versions and the checksums of the user's files that the record of this `experiment` must have."""
+        parts = (self._software[name] for name in (experiment.model, *experiment.references))
+        return {name: version for part in parts for name, version in part.items()}
 
     def parameters(self, point: Point) -> dict[str, Any]:
         return self._portable[point.data][0] | point.experiment.parameters
 
     def key(self, point: Point) -> str:
         """Name a point after everything that its result depends on, so that no other result can pass for it."""
-        model = point.experiment.model
+        experiment = point.experiment
+        model = experiment.model.rpartition(":")[2]  # a colon cannot be in every system's file names
         tag = self.tag(point.data, point.search) if point.search else "-"
-        return f"{model}{tag}{digest([point.experiment.parameters, self._context(point.data), self.software[model]])}"
+        return f"{model}{tag}{digest([experiment.parameters, self._context(point.data), self.software(experiment)])}"
 
     def tag(self, data: str, search: Search) -> str:
         """The part of the key that all points of this `search` on this `data` share."""
         models = search.space.get("model", [search.fixed.get("model", Experiment.model)])
         assert isinstance(models, list)
-        return f"-{digest([search.identity, self._context(data), [self.software[name] for name in models]])[:8]}-"
+        software = [self._software[name] for name in (*models, *search.references)]
+        return f"-{digest([search.identity, self._context(data), software])[:8]}-"
 
     def _context(self, data: str) -> list[Any]:
-        sources = [cell.source for cell in self.template.cells if cell.cell_type == "code"]
-        return [data, self.datasets[data].checksum, sources]
+        return [data, self.datasets[data].checksum, code_of(self.template), own.checksums(self._of_template)]
 
     def _checked(self, name: str) -> Dataset:
         try:
             dataset = load_dataset(**self.options[name])
+            if self.grid.checksums.get(name, dataset.checksum) != dataset.checksum:
+                raise ValueError(
+                    f"{dataset.name} does not hold the rows that the sweep ran on, or is read otherwise."
+                )
             _check(self.examples, dataset, self.grid.metric(dataset.task))
         except ValueError as error:
             raise ValueError(f"In the data set {name!r}: {error}" if name else str(error)) from None
@@ -120,17 +139,28 @@ def _check(points: list[Experiment], dataset: Dataset, metric: str) -> None:
         raise ValueError("A sweep ranks on validation rows, so validation must be above 0.")
     for point in {repr(replace(point, fold=0, random_state=0)): point for point in points}.values():
         check(point, dataset)
+        _check_ranking(point, dataset.task, metric)
     y = dataset.positions()
     by_split = {(p.validation, p.fold, p.random_state, p.n_train, p.stops_early): p for p in points}
     for point in by_split.values():
         scored = y[point.split(dataset)[1]]
-        if metric not in CURVE_METRICS[dataset.task]:
+        if metric not in CURVE_METRICS[dataset.task] and not own.is_reference(metric):
             uniform = np.ones((len(scored), len(dataset.classes)) if dataset.classes else len(scored))
             try:
                 score(metric, scored, uniform)
             except ValueError as error:
                 cause = str(error).removesuffix(" Choose another eval_metric.")
                 raise ValueError(f"Some validation rows cannot be ranked by {metric}. {cause}") from None
+
+
+def _check_ranking(point: Experiment, task: str, metric: str) -> None:
+    if own.is_reference(metric):
+        if metric not in (each.name for each in own_metrics(point.settings, task)):
+            raise ValueError(f"The metric {metric} is not for {task}.")
+        return
+    needs_probabilities = task == "classification" and not RECORD_METRICS[task][metric].judges_labels
+    if needs_probabilities and not hasattr(point.build(task), "predict_proba"):
+        raise ValueError(f"{point.model} has no predict_proba, so it cannot be ranked by {metric}.")
 
 
 def _portable(data: dict[str, Any], folder: str) -> tuple[dict[str, Any], dict[str, Path]]:
@@ -179,7 +209,7 @@ class Sweep:
 
     def _fault(self, point: Point, outcome: Outcome) -> str:
         """Why the `outcome` cannot be kept, or nothing if it can."""
-        software = self.plan.software[point.experiment.model]
+        software = self.plan.software(point.experiment)
         if outcome.record is None:
             return outcome.error
         if outcome.record["data"]["checksum"] != self.plan.datasets[point.data].checksum:
@@ -196,6 +226,7 @@ class Sweep:
         record["cost"]["point_seconds"] = round(outcome.seconds, 3)
         if point.search:
             record["search"] = {"identity": point.search.identity, "over": list(point.search.space)}
+            record["search"]["optuna"] = import_optuna().__version__  # another may propose other settings
         set_aside(self.folder, [f"points/{key}.ipynb", f"failed/{key}.ipynb"])
         write_atomically(self.folder / "points" / f"{key}.ipynb", outcome.notebook)
         save_record(self.folder / "points" / f"{key}.json", record)  # last, as it marks the point as finished
@@ -229,7 +260,8 @@ class SearchRun:
         tag = sweep.plan.tag(data, search)
         for key in sorted(key for key in sweep.finished if tag in key):
             parameters = flat_parameters(sweep.finished[key]["parameters"])
-            if (setting := {name: parameters[name] for name in search.space}) not in self.settings:
+            setting = {name: parameters[name] for name in search.space}
+            if digest(setting) not in map(digest, self.settings):
                 self._add(setting)
 
     def unfinished(self) -> list[Point]:
@@ -237,7 +269,7 @@ class SearchRun:
 
     def next_points(self, wanted: int) -> list[Point]:
         """Propose new settings until they have `wanted` points, and return those. A search that is over has none."""
-        trials = [Trial(own, self._loss(keys)) for own, keys in zip(self.settings, self.keys, strict=True)]
+        trials = [Trial(each, self._loss(keys)) for each, keys in zip(self.settings, self.keys, strict=True)]
         costs = [self._cost(key) for keys in self.keys for key in keys]
         is_hopeless = len(trials) >= 2 * RANDOM_START and all(trial.loss == math.inf for trial in trials)
         points: list[Point] = []
@@ -283,16 +315,20 @@ def run_sweep(
     `data` overrides the grid's data options. If `folder` belongs to another grid file, other overrides or
     another template, the sweep gets a folder beside it.
     """
-    plan = Plan(grid, read_template("template", template), data or {})
+    plan = Plan(grid, template, data or {})
     points = [Point(name, experiment) for name in plan.datasets for experiment in grid.experiments]
     keys = set(map(plan.key, points))
     tags = [plan.tag(name, search) for name in plan.datasets for search in grid.searches]
-    folder = claim_folder(folder, _origin(folder, {"grid": grid.path, "template": template} | (data or {})))
+    folder = claim_folder(folder, origin(folder, {"grid": grid.path, "template": template} | (data or {})))
     result = digest([sorted(keys), tags, repr(grid.budget), plan.rank_by])
     make_room(folder, result, SUMMARIES)  # now, or a killed sweep would leave a ranking of other points
-    sweep = Sweep(
-        plan, folder, result, _resume(folder, lambda key: key in keys or any(tag in key for tag in tags))
+    save_inputs(
+        folder, plan.text, plan.template, plan.modules, data_text(folder, plan.options, plan.datasets)
     )
+    kept = keep_wanted(
+        folder, lambda key: key in keys or any(tag in key for tag in tags), [".ipynb", ".json"]
+    )
+    sweep = Sweep(plan, folder, result, {path.stem: read_record(path) for path in kept})
     done = len(sweep.finished)
     planned = f"{len(keys)} points, of which" if keys else f"{len(tags)} to search. Of their points,"
     print(f"{planned} {done} are finished already.", file=sys.stderr)
@@ -308,13 +344,13 @@ def run_sweep(
         sweep.run([point for search in searches for point in search.unfinished()], runner, bar)
         while searches and len(sweep.finished) + len(sweep.failed) < MAX_POINTS:
             each = math.ceil(runner.at_once / len(searches))
-            proposed = [(search, own) for search in searches if (own := search.next_points(each))]
-            sweep.run([point for _, own in proposed for point in own], runner, bar)
+            proposed = [(search, new) for search in searches if (new := search.next_points(each))]
+            sweep.run([point for _, new in proposed for point in new], runner, bar)
             searches = [search for search, _ in proposed]
     return sweep
 
 
-def _origin(folder: Path, arguments: dict[str, Any]) -> dict[str, Any]:
+def origin(folder: Path, arguments: dict[str, Any]) -> dict[str, Any]:
     """What tells one sweep from another. Paths are relative, so that a project can move with its results."""
     paths = {
         name: os.path.relpath(Path(arguments[name]).resolve(), folder.resolve())
@@ -324,16 +360,23 @@ def _origin(folder: Path, arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in (arguments | paths).items() if value or value is False}
 
 
-def _resume(folder: Path, is_wanted: Callable[[str], bool]) -> dict[str, Record]:
-    """Leave in `points` only the results that this sweep wants, deleting none, and return the finished ones."""
+def keep_wanted(folder: Path, is_wanted: Callable[[str], bool], suffixes: Sequence[str]) -> list[Path]:
+    """Leave in `points` only the results that this sweep wants, deleting none.
+
+    A point has a file for each of the `suffixes`. The last marks it as finished, and those files are returned.
+    """
     current, aside = folder / "points", folder / SUPERSEDED
     current.mkdir(exist_ok=True)
     for source, target in ((current, aside), (aside, current)):
-        stems = [path.stem for path in source.glob("*.json") if is_wanted(path.stem) == (target == current)]
+        stems = [
+            path.stem
+            for path in source.glob(f"*{suffixes[-1]}")
+            if is_wanted(path.stem) == (target == current)
+        ]
         # The record goes last, so that a move which is cut short is taken up again.
-        for name in (stem + suffix for stem in stems for suffix in (".ipynb", ".json")):
+        for name in (stem + suffix for stem in stems for suffix in suffixes):
             if (source / name).exists():
                 target.mkdir(exist_ok=True)
                 set_aside(folder, [f"{target.name}/{name}"])
                 (source / name).rename(target / name)
-    return {path.stem: read_record(path) for path in current.glob("*.json")}
+    return list(current.glob(f"*{suffixes[-1]}"))

@@ -1,5 +1,6 @@
 """Running a sweep's points, here or on a Dask cluster. A point is sent and returned as values, never as paths."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -8,7 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +30,8 @@ class PointInputs:
 
     template: str
     files: dict[str, bytes]  # the reader's data, by their paths from the folder above a point's
+    modules: dict[str, bytes] = field(default_factory=dict)  # the reader's code, by paths from `sys.path`
+    writes_record: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,10 @@ class KernelPool:
     def __init__(self, inputs: PointInputs) -> None:
         self.inputs = inputs
         self.folder = Path(tempfile.mkdtemp(prefix="boostlib-"))
-        self.kernels: dict[tuple[int, int], Kernel] = {}  # by the calling thread, and by `n_jobs`
+        self.kernels: dict[tuple[int, int | None], Kernel] = {}  # by the calling thread, and by `n_jobs`
         self.close = weakref.finalize(self, _clear, self.kernels, self.folder)
-        for name, content in inputs.files.items():
+        modules = {f"modules/{name}": content for name, content in inputs.modules.items()}
+        for name, content in (inputs.files | modules).items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.folder / name, content)
 
@@ -66,15 +70,24 @@ class KernelPool:
     def run(self, point: tuple[str, dict[str, Any]]) -> Outcome:
         """Execute the template with a point's parameters, in a folder of its own."""
         key, parameters = point
-        began, place = time.perf_counter(), (threading.get_ident(), parameters["n_jobs"])
+        n_jobs = parameters["n_jobs"] if self.inputs.writes_record else None
+        began, place = time.perf_counter(), (threading.get_ident(), n_jobs)
         if place not in self.kernels:
-            self.kernels[place] = Kernel(thread_limits(parameters["n_jobs"]))
+            # A pool serves one sweep, and its copy of the modules never changes, so no kernel holds old code.
+            folders = filter(None, [str(self.folder / "modules"), os.environ.get("PYTHONPATH")])
+            self.kernels[place] = Kernel(thread_limits(n_jobs) | {"PYTHONPATH": os.pathsep.join(folders)})
         template, executed, record, cause = nbformat.reads(self.inputs.template, as_version=4), None, None, ""
         with tempfile.TemporaryDirectory(dir=self.folder) as own:
             path = Path(own, "record.json")
             try:
-                executed = self.kernels[place].execute(template, parameters | {"record_file": path.name}, own)
-                record = read_record(path)
+                if self.inputs.writes_record:
+                    executed = self.kernels[place].execute(
+                        template, parameters | {"record_file": path.name}, own
+                    )
+                    record = read_record(path)
+                else:
+                    executed = self.kernels[place].execute(template, parameters, own)
+                    self.kernels.pop(place).close()  # any notebook may change what it imported
             except Exception as error:  # whatever stops one point must not stop the rest
                 self.kernels.pop(place).close()
                 cause = str(error) or repr(error)
@@ -86,7 +99,7 @@ class KernelPool:
         return Outcome(key, record, notebook, cause, time.perf_counter() - began)
 
 
-def _clear(kernels: dict[tuple[int, int], Kernel], folder: Path) -> None:
+def _clear(kernels: dict[tuple[int, int | None], Kernel], folder: Path) -> None:
     for kernel in list(kernels.values()):
         kernel.close()
     shutil.rmtree(folder, ignore_errors=True)
