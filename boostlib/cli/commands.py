@@ -50,31 +50,30 @@ def _sweep(arguments: argparse.Namespace) -> int:
     folder = arguments.output / "sweeps" / (path.resolve().name if is_saved else path.stem)
     if is_saved:
         path, template = saved_file(path, GRID), template or saved_file(path, TEMPLATE)
+
     if template and not writes_record(read_template("template", template)):
-        for name in options:
-            raise ValueError(
-                f"{template} writes no record, so it takes no --{name}. Put its parameters in the grid."
-            )
+        if options:
+            raise ValueError(f"{template} writes no record, so it takes no --{next(iter(options))}.")
         index, failures = sweep_notebook(path, template, folder, arguments.jobs, arguments.scheduler)
         print(index)
-        if failures:
-            print(
-                "\nThese points failed, and will run again next time:", *failures, sep="\n  ", file=sys.stderr
-            )
-        return 1 if failures else 0
+        return _list_faults("These points failed, and will run again next time:", failures)
+
     grid, options = (read_saved(arguments.grid, options), {}) if is_saved else (read_grid(path), options)
     sweep = run_sweep(grid, folder, arguments.jobs, arguments.scheduler, template, options)
     if sweep.records:
         print("", summary(sweep), "", sep="\n", flush=True)
         print(*write_report(sweep), sep="\n")
-    if sweep.late_errors:
-        heading = "\nThese notebooks failed after saving their records, which are ranked with the rest:"
-        print(heading, *sweep.late_errors, sep="\n  ", file=sys.stderr)
-    if sweep.failures:
-        count = len(sweep.failures)
-        heading = f"\n{count} of {count + len(sweep.records)} points failed, and will run again next time:"
-        print(heading, *sweep.failures, sep="\n  ", file=sys.stderr)
-    return 1 if sweep.failures or sweep.late_errors else 0
+    late = "These notebooks failed after saving their records, which are ranked with the rest:"
+    count = len(sweep.failures)
+    failed = f"{count} of {count + len(sweep.records)} points failed, and will run again next time:"
+    return _list_faults(late, sweep.late_errors) | _list_faults(failed, sweep.failures)
+
+
+def _list_faults(heading: str, faults: Sequence[str]) -> int:
+    """Print the `faults`, if there are any, and return the command's status."""
+    if faults:
+        print(f"\n{heading}", *faults, sep="\n  ", file=sys.stderr)
+    return 1 if faults else 0
 
 
 def _predict(arguments: argparse.Namespace) -> int:

@@ -18,14 +18,13 @@ from boostlib.boosting.state import TrainingState
 from boostlib.estimators.booster import BoostedClassifier, Booster, Resources, Stopping, Training
 from boostlib.estimators.constraints import DIRECTIONS, read_directions
 from boostlib.estimators.continuing import starting_model
-from boostlib.estimators.own_softmax import OwnSoftmax, has_class_scores
 from boostlib.estimators.parameters import OWN_LOSS, estimator, same_as
 from boostlib.estimators.tree import DecisionTree, DecisionTreeClassifier, cart_grower
 from boostlib.estimators.validation import Data
 from boostlib.formulas import losses
 from boostlib.objectives.base import Objective
 from boostlib.objectives.classification import Softmax
-from boostlib.objectives.custom import checked
+from boostlib.objectives.custom import OwnSoftmax, checked, has_class_scores
 from boostlib.objectives.metrics import Metric, mean_loss, with_default
 from boostlib.objectives.registry import objective_for
 from boostlib.parameters import (

@@ -12,13 +12,12 @@ from boostlib.boosting.output import Classes, Numbers, Output, are_levels
 from boostlib.estimators import evaluation
 from boostlib.estimators.booster import BoostedClassifier
 from boostlib.estimators.newton_base import LOGISTIC, NewtonBoost
-from boostlib.estimators.own_softmax import OwnSoftmax, has_class_scores
 from boostlib.estimators.parameters import CALIBRATE, FUNCTION, OWN_LOSS, estimator
 from boostlib.estimators.validation import Data
 from boostlib.formulas import losses
 from boostlib.formulas.elementary import exp
 from boostlib.objectives.base import Objective
-from boostlib.objectives.custom import FunctionObjective, checked
+from boostlib.objectives.custom import FunctionObjective, OwnSoftmax, checked, has_class_scores
 from boostlib.objectives.metrics import Metric, mean_loss, metrics_for, with_default
 from boostlib.objectives.registry import objective_class, objective_for
 from boostlib.objectives.rescaled import rescaled_if_flat
@@ -108,6 +107,9 @@ class NewtonBoostClassifier(NewtonBoost, BoostedClassifier):
             refuse_changed(self, ["scale_pos_weight"], f"with {K} classes")
             softmax = objective_for(losses.SoftmaxLoss(curvature=2.0), data.y, threads, reducer, classes=K)
             return softmax, Classes(data.labels, K), K
+        if FUNCTION.accepts(self.objective) and K > 2:
+            objective = FunctionObjective.of(self.objective, data.y.astype(np.intp), np.zeros(K), threads)
+            return objective, Classes(data.labels, K), K
         if has_class_scores(self.objective):
             OWN_LOSS.check("objective", self.objective, "the softmax link")
             return OwnSoftmax.of(self.objective, data.y, K, threads, reducer), Classes(data.labels, K), K

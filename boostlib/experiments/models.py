@@ -45,11 +45,7 @@ TITLES = {
 PRESETS = {"vector": vector_leaves, "jittered": jittered_leaves, "strokes": stroke_leaves}
 PEERS = {"xgboost": XGBoost(), "lightgbm": LightGBM(), "catboost": CatBoost(), "forest": ScikitLearn()}
 _PREFIXES = {"gbdt": "GBDT", "adaboost": "AdaBoost", "newton": "NewtonBoost", "auto": "AutoBoost"}
-
-
-KEEP_CATEGORIES = (
-    "keep_categories"  # the setting with which an estimator of the user's own gets a table as it is
-)
+KEEP_CATEGORIES = "keep_categories"  # the setting that hands an own estimator a table as it is
 
 
 def adapter_of(name: str) -> Adapter:

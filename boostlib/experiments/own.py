@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial, update_wrapper
 from importlib import metadata
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -111,12 +111,16 @@ def with_objects(settings: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def imports(source: str | bytes) -> set[str]:
-    """The modules that some code imports by their whole names. Code that is not valid imports none."""
+def imports(source: str | bytes, nested: bool = True) -> set[str]:
+    """The modules that some code imports by their whole names. Code that is not valid imports none.
+
+    `nested` includes the imports inside a function, an `if` or a `try`, which may never run or may fail.
+    """
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        tree = ast.parse(source)
     except (SyntaxError, ValueError):
         return set()
+    nodes = list(ast.walk(tree)) if nested else tree.body
     plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     return plain | {n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module and not n.level}
 
@@ -138,9 +142,14 @@ def sources(modules: Iterable[str], folders: Sequence[Path] = ()) -> Sources:
     return dict(sorted(found.items()))
 
 
-def _local_files(top: str, folders: Sequence[Path]) -> Sources:
+def find(top: str, folders: Sequence[Path]) -> ModuleSpec | None:
+    """Where an import of this module or package would lead, if the `folders` came before `sys.path`."""
     specs = (finder.find_spec(top, None) for finder in sys.meta_path)  # which know editable installs
-    spec = PathFinder.find_spec(top, [*map(str, folders), *sys.path]) or next(filter(None, specs), None)
+    return PathFinder.find_spec(top, [*map(str, folders), *sys.path]) or next(filter(None, specs), None)
+
+
+def _local_files(top: str, folders: Sequence[Path]) -> Sources:
+    spec = find(top, folders)
     places = (spec.submodule_search_locations or [spec.origin]) if spec else []
     files = {}
     for place in (Path(place) for place in places if place):

@@ -324,6 +324,11 @@ class SoftmaxLoss:
         return scores - scores.mean()
 
 
+def score_scales(y: Array, F: Array) -> Array:
+    """How far each score is from where it belongs: its residual, or 1 for a class's score, which has no unit."""
+    return np.abs(F - y) if F.ndim == 1 else np.ones(F.shape)
+
+
 @documented()
 def check_derivatives(loss: Loss, y: ArrayLike, F: ArrayLike, tolerance: float = 1e-5) -> None:
     """Check a loss's gradient and Hessian against central differences. If either is wrong, raise ValueError.
@@ -331,28 +336,34 @@ def check_derivatives(loss: Loss, y: ArrayLike, F: ArrayLike, tolerance: float =
     Parameters:
         loss (object): Has the methods `loss(y, F)` and `derivatives(y, F)`, like a loss that you would train with.
         y (array-like of shape (n,)): Targets.
-        F (array-like of shape (n,)): Raw scores at which to check. Choose scores of the size that training will meet,
-            away from any kink.
+        F (array-like of shape (n,) or (n, K)): Raw scores at which to check. Choose scores of the size that training
+            will meet, away from any kink. With a score for each of K classes only the gradient is checked, since
+            training uses some bound in place of that Hessian.
         tolerance (float): The largest error that passes, relative to the largest derivative.
     """
     y, F = np.asarray(y), np.asarray(F, dtype=np.float64)
-    if y.ndim != 1 or y.shape != F.shape or not len(y):
-        raise ValueError(f"y and F need one number a row each, but their shapes are {y.shape} and {F.shape}.")
+    if y.ndim != 1 or y.shape != F.shape[:1] or F.ndim > 2 or not F.size:
+        raise ValueError(f"y and F need one entry a row each, but their shapes are {y.shape} and {F.shape}.")
     # Follow the size of the residuals, not of the scores, which may share a large offset.
-    step = 1e-5 * (np.median(np.abs(F - y)) or 1.0)
+    step = 1e-5 * (np.median(score_scales(y, F)) or 1.0)
     above, below = F + step, F - step
     g, h = loss.derivatives(y, F)
-    comparisons = {
-        "gradient": (g, loss.loss(y, above) - loss.loss(y, below)),
-        "Hessian": (h, loss.derivatives(y, above)[0] - loss.derivatives(y, below)[0]),
-    }
+    if F.ndim == 2:
+        moved = np.eye(F.shape[1], dtype=bool)  # one score at a time
+        rises = [loss.loss(y, np.where(k, above, F)) - loss.loss(y, np.where(k, below, F)) for k in moved]
+        comparisons = {"gradient": (g, np.transpose(rises))}
+    else:
+        comparisons = {
+            "gradient": (g, loss.loss(y, above) - loss.loss(y, below)),
+            "Hessian": (h, loss.derivatives(y, above)[0] - loss.derivatives(y, below)[0]),
+        }
     for name, (claimed, rise) in comparisons.items():
         measured = rise / (above - below)
         claimed = np.broadcast_to(claimed, F.shape)
         gap = np.abs(claimed - measured)
         if not gap.max() <= tolerance * np.abs(measured).max():
-            i = np.argmax(gap)
+            at = np.unravel_index(np.argmax(gap), F.shape)
             raise ValueError(
-                f"The {name} is wrong: at y={y[i]:g}, F={F[i]:g} the loss object gives {claimed[i]:g}, "
-                f"but finite differences give {measured[i]:g}."
+                f"The {name} is wrong: at y={y[at[0]]:g}, F={F[at]:g} the loss object gives {claimed[at]:g}, "
+                f"but finite differences give {measured[at]:g}."
             )

@@ -11,7 +11,10 @@ import numpy as np
 
 from boostlib.arrays import Array, Floats
 from boostlib.formulas import losses
+from boostlib.formulas.splits import ROUNDING
 from boostlib.objectives.base import Objective
+from boostlib.objectives.classification import Softmax
+from boostlib.runtime.reducer import Reducer
 from boostlib.runtime.threads import Threads
 
 
@@ -27,7 +30,8 @@ class CheckedLoss:
 
     @property
     def link(self) -> str:
-        return link_of(self.own)
+        """A classifier applies the softmax itself, as it does for the built-in loss."""
+        return "identity" if getattr(self.own, "link", None) == "softmax" else link_of(self.own)
 
     @property
     def has_own_leaves(self) -> bool:
@@ -41,8 +45,8 @@ class CheckedLoss:
 
     def loss(self, y: Array, F: Floats) -> Floats:
         L = np.asarray(self.own.loss(y.copy(), F.copy()), np.float64)
-        if L.shape != F.shape:
-            raise ValueError(f"{self}.loss must return each row's loss, shaped {F.shape}, not {L.shape}.")
+        if L.shape != y.shape:
+            raise ValueError(f"{self}.loss must return each row's loss, shaped {y.shape}, not {L.shape}.")
         return L
 
     def derivatives(self, y: Array, F: Floats) -> tuple[Floats, Floats]:
@@ -64,9 +68,9 @@ class CheckedLoss:
         """Raise ValueError if training could not start from the scores F."""
         L, (g, _) = self.loss(y, F), self.derivatives(y, F)
         if not (np.isfinite(L).all() and np.isfinite(g).all()):
-            raise ValueError(f"{self} or its gradient is not finite at the starting score, F={F[0]:g}.")
+            raise ValueError(f"{self} or its gradient is not finite at the starting score, F={F[0]}.")
         # A step along a true gradient raises the loss, even at a kink.
-        rise = self.loss(y, F + 1e-6 * np.abs(y - F) * np.sign(g)) - L
+        rise = self.loss(y, F + 1e-6 * losses.score_scales(y, F) * np.sign(g)) - L
         if (rise < 0).sum() > (rise > 0).sum():
             raise ValueError(
                 f"{self}.derivatives has the wrong sign: return the gradient of the loss, not its negative. "
@@ -80,6 +84,11 @@ def link_of(loss: Any, choices: tuple[str, ...] = ("identity", "log", "logit")) 
     if not (isinstance(link, str) and link in choices):
         raise ValueError(f"{type(loss).__name__}.link is {link!r}, but this model takes one of {choices}.")
     return link
+
+
+def has_class_scores(loss: Any) -> bool:
+    """Whether a classifier's `loss` takes a score for each class, and not the log-odds of the second of two."""
+    return link_of(loss, ("logit", "softmax")) == "softmax"
 
 
 def checked(loss: Any, y: Array, start: float | None = None, second_order: bool = False) -> Any:
@@ -112,6 +121,35 @@ class UnsavedLoss:
     loss = derivatives
 
 
+class OwnSoftmax(Softmax):
+    """A loss with a score for each class. Both families take Newton steps, and test every one."""
+
+    @classmethod
+    def of(cls, loss: Any, y: Array, K: int, threads: Threads, reducer: Reducer) -> "OwnSoftmax":
+        if hasattr(loss, "leaf"):
+            raise ValueError(
+                f"{type(loss).__name__} has a score for each class, so it can have no leaf method."
+            )
+        wrapped, y = CheckedLoss(loss, second_order=True), y.astype(np.intp)
+        objective = cls(wrapped, y, threads, reducer, classes=K)
+        wrapped.try_out(y, np.tile(objective.start(None), (len(y), 1)))
+        return objective
+
+    def start(self, w: Floats | None) -> Floats:
+        """The loss's own start, or else the logarithms of the class proportions."""
+        loss = self.loss if hasattr(self.loss, "start") else losses.SoftmaxLoss()
+        start = np.asarray(loss.start(*self._all_rows(w)), np.float64)
+        if start.shape != (self.classes,):
+            raise ValueError(f"{self.loss}.start must return {self.classes} scores, one for each class.")
+        return start
+
+    def trusts(self, steps: Floats) -> bool:
+        return False
+
+    def _safe_step(self, F: Floats) -> float:
+        return ROUNDING * max(np.abs(F).max(), 1.0)
+
+
 class FunctionObjective(Objective):
     """XGBoost's form of a custom objective: a function from (y, F) to the gradient and the Hessian.
 
@@ -119,7 +157,7 @@ class FunctionObjective(Objective):
     """
 
     @classmethod
-    def of(cls, function: Callable[..., Any], y: Floats, start: float, threads: Threads) -> Objective:
+    def of(cls, function: Callable[..., Any], y: Array, start: float | Floats, threads: Threads) -> Objective:
         name = getattr(function, "__name__", "objective")
         if "sample_weight" in inspect.signature(function).parameters:  # the grower applies the real ones
             function = partial(function, sample_weight=np.ones(len(y)))

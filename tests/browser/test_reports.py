@@ -116,7 +116,8 @@ def faults(visit, path, media, answer):
         "small labels": [],
         "overlapping labels": [],
     }
-    assert page.locator("tbody td").count() and page.locator("img").count()
+    assert page.locator("tbody td").count()
+    assert page.locator("img").count()
     for name, address, scale in page.evaluate(FIGURES):
         with Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))) as image:
             texts = json.loads(image.info["Texts"])

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 
-from boostlib import GBDTClassifier, NewtonBoostClassifier
+from boostlib import GBDTClassifier, NewtonBoostClassifier, check_derivatives
 from boostlib.resources import resource
 
 Focal = runpy.run_path(str(resource("notebooks/experiments/focal.py")))["Focal"]
@@ -41,6 +41,25 @@ def test_the_log_loss_written_by_hand_gives_the_built_in_model(model, own):
     w = 1 + np.arange(300) % 3
     expected = model.set_params(n_estimators=5, max_depth=2).fit(X, y, w).predict_proba(X)
     assert_allclose(model.set_params(**own).fit(X, y, w).predict_proba(X), expected, rtol=1e-6)
+
+
+def test_a_function_gets_every_class_score_as_in_xgboost():
+    xgboost = pytest.importorskip("xgboost")
+
+    def objective(y, F):
+        return log_loss(2).derivatives(y.astype(int), F)
+
+    settings = {"objective": objective, "n_estimators": 4, "max_depth": 2, "tree_method": "exact"}
+    theirs = xgboost.XGBClassifier(**settings).fit(X, y).predict_proba(X)
+    assert_allclose(NewtonBoostClassifier(**settings).fit(X, y).predict_proba(X), theirs, atol=1e-5)
+
+
+def test_the_check_of_derivatives_finds_a_wrong_gradient_in_one_class():
+    F = random.normal(size=(300, 3))
+    check_derivatives(log_loss(2), y, F)
+    wrong = log_loss(2, derivatives=lambda y, F: (log_loss(2).derivatives(y, F)[0] * [1, 1, 1.01], 1.0))
+    with pytest.raises(ValueError, match="gradient is wrong"):
+        check_derivatives(wrong, y, F)
 
 
 def test_the_examples_gradient_is_that_of_its_loss():

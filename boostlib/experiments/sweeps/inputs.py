@@ -44,6 +44,12 @@ def local_modules(
     folders += [folders[-1] / name for name in added]
     imported = [name for cell in cells for name in own.imports(cell)]
     of_template = own.sources(imported, folders)
+    for name in (name for cell in cells for name in own.imports(cell, nested=False)):
+        if not own.find(name.partition(".")[0], folders):
+            raise ValueError(
+                f"The template imports {name}, which the sweep cannot find, and so could not watch for edits. "
+                "Put it beside the template, or its folder on PYTHONPATH."
+            )
     return of_template, own.sources(map(own.module_of, references), folders) | of_template
 
 

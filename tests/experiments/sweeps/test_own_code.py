@@ -214,6 +214,15 @@ def test_own_modules_travel_to_a_cluster_with_those_of_the_template():
             assert [f"{word} version" in copy.read_text() for copy in FOLDER.glob("points/*.ipynb")] == [True]
 
 
+def test_a_template_is_refused_if_its_module_could_change_unseen(capsys):
+    template = nbformat.read(resource("notebooks/experiments/template.ipynb"), 4)
+    source = "import os, sys\nsys.path.append(os.environ['HOME'])\nimport far_away"
+    template.cells.append(nbformat.v4.new_code_cell(source))
+    nbformat.write(template, "mine.ipynb")
+    assert main(["sweep", grid(""), "--template", "mine.ipynb"]) == 2
+    assert "imports far_away, which the sweep cannot find" in capsys.readouterr().err
+
+
 def test_a_notebook_without_a_record_runs_once_for_each_setting_and_resumes(capsys):
     cells = [
         nbformat.v4.new_code_cell("seed = 0\nrate = 1", metadata={"tags": ["parameters"]}),
