@@ -169,7 +169,7 @@ def _parser() -> argparse.ArgumentParser:
     add("names", **_SETS)
     add("--missing", action="store_true", help="keep records that other code made")
     add = command("verify", _verify, "rerun the published records, or a sweep's, and compare").add_argument
-    add("names", **_SETS | {"help": "a published set (default: all), or a sweep's folder"})
+    add("names", nargs="*", metavar="NAME", help="a published set (default: all), or a sweep's folder")
     add("--data", metavar="PATH", help="where the sweep's data is on this machine")
     add("--test", metavar="FILE", help="where its file of test rows is")
 

@@ -79,6 +79,7 @@ def create(reference: str, settings: Mapping[str, Any]) -> Any:
     taken = keywords(target)
     direct = {name: value for name, value in settings.items() if name in taken}
     rest = {name: value for name, value in settings.items() if name not in taken}
+    made: Any
     if inspect.isclass(target):
         for name in () if hasattr(target, "set_params") else rest:
             raise unknown(f"parameter of {reference}:", name, taken)
@@ -150,8 +151,8 @@ def find(top: str, folders: Sequence[Path]) -> ModuleSpec | None:
 
 def _local_files(top: str, folders: Sequence[Path]) -> Sources:
     spec = find(top, folders)
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
-    files = {}
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    files: Sources = {}
     for place in (Path(place) for place in places if place):
         if any(map(place.is_relative_to, _INSTALLED)):
             continue

@@ -195,12 +195,13 @@ def candidates(records: Sequence[Record]) -> pd.DataFrame:
 
 
 def class_report(record: Record | Group, part: str | None = None) -> pd.DataFrame:
-    """Precision, recall and F1 of each class, and their plain and weighted means. 0/0 counts as 0.
-
-    Given a list of one setting's records, it counts the rows of all their splits.
-    """
+    """The `class_scores` of a record. Given a list of one setting's records, it counts the rows of all their splits."""
     group = classifiers([record] if isinstance(record, dict) else record)
-    matrix = confusion(group, scored_part(group, part))
+    return class_scores(confusion(group, scored_part(group, part)), group[0]["data"]["classes"])
+
+
+def class_scores(matrix: np.ndarray, classes: Sequence[Any]) -> pd.DataFrame:
+    """Precision, recall and F1 of each class, and their plain and weighted means. 0/0 counts as 0."""
     right, support, predicted = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
     table = pd.DataFrame(
         {
@@ -208,7 +209,7 @@ def class_report(record: Record | Group, part: str | None = None) -> pd.DataFram
             "recall": right / support.clip(min=1),
             "F1": 2 * right / (support + predicted).clip(min=1),
         },
-        index=group[0]["data"]["classes"],
+        index=classes,
     )[support + predicted > 0]
     rows = support[support + predicted > 0]
     means = pd.DataFrame([table.mean(), rows @ table / rows.sum()], index=["macro mean", "weighted mean"])
