@@ -324,11 +324,6 @@ class SoftmaxLoss:
         return scores - scores.mean()
 
 
-def score_scales(y: Array, F: Array) -> Array:
-    """How far each score is from where it belongs: its residual, or 1 for a class's score, which has no unit."""
-    return np.abs(F - y) if F.ndim == 1 else np.ones(F.shape)
-
-
 @documented()
 def check_derivatives(loss: Loss, y: ArrayLike, F: ArrayLike, tolerance: float = 1e-5) -> None:
     """Check a loss's gradient and Hessian against central differences. If either is wrong, raise ValueError.
@@ -345,7 +340,7 @@ def check_derivatives(loss: Loss, y: ArrayLike, F: ArrayLike, tolerance: float =
     if y.ndim != 1 or y.shape != F.shape[:1] or F.ndim > 2 or not F.size:
         raise ValueError(f"y and F need one entry a row each, but their shapes are {y.shape} and {F.shape}.")
     # Follow the size of the residuals, not of the scores, which may share a large offset.
-    step = 1e-5 * (np.median(score_scales(y, F)) or 1.0)
+    step = 1e-5 * (np.median(np.abs(F - y)) or 1.0) if F.ndim == 1 else 1e-5
     above, below = F + step, F - step
     g, h = loss.derivatives(y, F)
     if F.ndim == 2:

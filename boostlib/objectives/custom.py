@@ -70,7 +70,8 @@ class CheckedLoss:
         if not (np.isfinite(L).all() and np.isfinite(g).all()):
             raise ValueError(f"{self} or its gradient is not finite at the starting score, F={F[0]}.")
         # A step along a true gradient raises the loss, even at a kink.
-        rise = self.loss(y, F + 1e-6 * losses.score_scales(y, F) * np.sign(g)) - L
+        size = np.abs(y - F) if F.ndim == 1 else 1.0
+        rise = self.loss(y, F + 1e-6 * size * np.sign(g)) - L
         if (rise < 0).sum() > (rise > 0).sum():
             raise ValueError(
                 f"{self}.derivatives has the wrong sign: return the gradient of the loss, not its negative. "
