@@ -52,7 +52,7 @@ def test_kaggles_files_give_a_comparison_and_a_valid_submission(capsys):
     assert all(f"{error:.2%}" in printed.out for error in records.test_error)
     assert "trained on 360 rows, tested on 40" in printed.out
     assert "GBDTClassifier: 100%" in printed.err
-    assert figure_count(folder) == 5
+    assert figure_count(folder) == 8
     submission = pd.read_csv(folder / "submission.csv")
     assert list(submission) == ["ImageId", "Label"]
     assert list(submission.ImageId) == list(range(1, 101))
@@ -80,7 +80,7 @@ def test_a_tables_names_and_labels_stay_text_in_the_page(capsys, table):
     assert "<script>alert(1)" not in page
     assert "<img src=x>" not in page
     assert 'src="http' not in page
-    assert figure_count(folder) == 4
+    assert figure_count(folder) == 10
 
 
 def test_a_table_gets_a_verdict_and_a_model_that_the_printed_command_runs(capsys, table):

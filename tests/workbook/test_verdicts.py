@@ -91,9 +91,9 @@ def test_a_broken_formula_stops_even_a_reader(tmp_path):
 
 def test_a_reader_changes_rates_depths_and_sizes_and_then_goes_back(tmp_path):
     edits = {
-        "(1, 0.3, 0.1)": "(1, 0.3, 0.05)",
+        "(1, 0.3, learning_rate)": "(1, 0.3, 0.05)",
         "integers(2**31, size=12)": "integers(2**31, size=2)",
-        "n_estimators=200, **": "n_estimators=30, **",
+        "n_estimators=n_estimators, max_depth": "n_estimators=30, max_depth",
         "n_estimators=5, max_depth=3, learning_rate=0.1).fit": "n_estimators=7, max_depth=1, learning_rate=0.2).fit",
         "data = toy(seed)": "data = toy(seed, n=60)",
     }
