@@ -149,8 +149,9 @@ def score_against_cost(result: DataResults) -> None:
 
 
 def parameters(result: DataResults) -> list[str]:
-    """The parameters that vary among the settings in the figures."""
-    return differing([setting_of(group[0]) for group in result.comparable.values()])
+    """The parameters to which the settings in the figures give more than one value."""
+    settings = [setting_of(group[0]) for group in result.comparable.values()]
+    return [name for name in differing(settings) if len({repr(s[name]) for s in settings if name in s}) > 1]
 
 
 def score_against_parameter(result: DataResults, name: str) -> None:

@@ -187,6 +187,11 @@ def test_latex_compiles_with_long_and_awkward_names():
     assert done.returncode == 0, done.stdout
 
 
+def test_a_parameter_with_one_value_gets_no_figure():
+    records = made_up([1, 2, 3], max_depth=1) + made_up([2, 3, 4], max_depth=2, subsample=0.8)
+    assert sweep_figures.parameters(ranking.DataResults("a", records, "rmse")) == ["max_depth"]
+
+
 def test_data_sets_get_file_names_that_are_safe_and_distinct():
     names = [
         sweep_figures.pdf_name("cost", data) for data in ("adult", "Adult", "../x", "..x", "数", "据", "")
