@@ -208,8 +208,8 @@ class WholeRowBuilder(DenseBuilder):
     ) -> None:
         count = min((PLACES - 16) // len(features), 2 * AHEAD)
         for start in range(0, len(rows), count):
-            some = rows[start : start + count]
-            coming = rows[start + count : start + 2 * count] if self.is_large else rows[:0]
+            end = min(start + count, len(rows))
+            some, coming = rows[start:end], rows[end : end + count * self.is_large]
             call_with_constant(
                 self._add_some, len(features), UNROLLED, (layout, block, some, coming, stats, histogram)
             )
