@@ -11,15 +11,16 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from boostlib import workbook
@@ -396,13 +397,33 @@ def wrapped(text: str, width: int) -> str:
     return lines.replace("\t", "")
 
 
+class _SpacedLogLocator(LogLocator):
+    """Leaves out each tick whose label would run into the one before it."""
+
+    def __call__(self) -> list[float]:
+        axis = cast(XAxis, self.axis)
+        low, high = axis.get_view_interval()
+        ems = 3 * axis.get_tick_space()  # matplotlib allows each label three ems
+        candidates = [tick for tick in super().__call__() if low <= tick <= high]
+        if len(candidates) < 2:  # so short a range is nearly linear
+            candidates = [tick for tick in AutoLocator().tick_values(low, high) if low <= tick <= high]
+        ticks, end = [], -np.inf
+        for tick in candidates:
+            middle = ems * np.log(tick / low) / np.log(high / low)
+            half = 0.32 * len(axis.get_major_formatter()(tick))  # a digit is 0.64 em wide
+            if middle - half > end:
+                ticks.append(tick)
+                end = middle + half + 0.3
+        return ticks
+
+
 def logarithmic(ax: Axes, which: str) -> None:
     """A logarithmic axis labelled with plain numbers, as densely as its range allows."""
     ax.set(**{f"{which}scale": "log"})
     axis = ax.xaxis if which == "x" else ax.yaxis
     low, high = axis.get_view_interval()
     steps = (1,) if high > 200 * low else (1, 2, 5) if high > 12 * low else (1, 2, 3, 5, 7)
-    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_locator((_SpacedLogLocator if which == "x" else LogLocator)(subs=steps))
     axis.set_major_formatter(lambda x, _: f"{x / 1000:,g}k" if high > 20_000 else f"{x:,g}")
     axis.set_minor_formatter(NullFormatter())
 

@@ -8,6 +8,7 @@ from matplotlib.text import Text
 
 def _measure_text():
     draw, print_png, drawn = Text.draw, FigureCanvasAgg.print_png, []
+    dumps = json.dumps  # a sweep clears the kernel's globals between its points
 
     def note(text, renderer):
         draw(text, renderer)
@@ -18,7 +19,7 @@ def _measure_text():
     def print_with_notes(canvas, file, *, metadata=None, **_):
         drawn.clear()
         canvas.draw()
-        print_png(canvas, file, metadata={"Texts": json.dumps(drawn)})
+        print_png(canvas, file, metadata={"Texts": dumps(drawn)})
 
     Text.draw, FigureCanvasAgg.print_png = note, print_with_notes
 

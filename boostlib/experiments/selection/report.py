@@ -315,7 +315,7 @@ def _draw(grid: pd.Series, means: Floats, name: str, what: str, limits: tuple[fl
         ax.hlines(range(len(grid)), *limits, color="#DDD", linewidth=0.8)
         ax.plot(means[order], np.arange(len(grid)), "o", markersize=5)
         return ax
-    ax = panel(width=COLUMN, height=2.2 + 0.16 * name.count("\n"), ylabel=wrapped(what, 28), ylim=limits)
+    ax = panel(width=COLUMN, height=2.2 + 0.16 * name.count("\n"), ylabel=wrapped(what, 20), ylim=limits)
     ax.figure.suptitle(name, x=0.02, ha="left", size=plt.rcParams["axes.titlesize"])
     if grid.dtype.kind == "M":
         ax.plot(grid, means, marker=".")

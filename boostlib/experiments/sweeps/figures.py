@@ -141,10 +141,7 @@ def score_against_cost(result: DataResults) -> None:
             # No leaves means another kind of model, not a free one.
             ax.plot(np.where(x > 0, x, np.nan), _means(groups, result.metric), label=model, **look)
         ax.set(xlabel=label, ylabel=figures.axis_label(result.metric, percent=False))
-        if ax.get_xlim()[1] > 10 * ax.dataLim.x0 > 0:
-            figures.logarithmic(ax, "x")
-        else:
-            ax.locator_params(axis="x", nbins=4)
+        figures.logarithmic(ax, "x")
     figures.legend_below(axes[0], _point_note(result))
 
 
