@@ -148,7 +148,8 @@ def score_against_cost(result: DataResults) -> None:
 def parameters(result: DataResults) -> list[str]:
     """The parameters to which the settings in the figures give more than one value."""
     settings = [setting_of(group[0]) for group in result.comparable.values()]
-    return [name for name in differing(settings) if len({repr(s[name]) for s in settings if name in s}) > 1]
+    names = dict.fromkeys(name for own in settings for name in own)
+    return [name for name in names if len({repr(own[name]) for own in settings if name in own}) > 1]
 
 
 def score_against_parameter(result: DataResults, name: str) -> None:

@@ -209,7 +209,8 @@ class WholeRowBuilder(DenseBuilder):
         count = min((PLACES - 16) // len(features), 2 * AHEAD)
         for start in range(0, len(rows), count):
             end = min(start + count, len(rows))
-            some, coming = rows[start:end], rows[end : end + count * self.is_large]
+            some = rows[start:end]
+            coming = rows[end : end + count] if self.is_large else rows[:0]
             call_with_constant(
                 self._add_some, len(features), UNROLLED, (layout, block, some, coming, stats, histogram)
             )
